@@ -59,6 +59,7 @@ public:
     Target target() const override { return Target::Interp; }
     const plan::Report& report() const override { return report_; }
     bool compiled() const override { return false; }
+    void set_argument(const std::string& name, const Array& value) override { call_.arguments.at(name) = value; }
     void run(const Progress& progress) override { results_ = interp::run(call_, progress); }
     NamedArrays results() override { return results_; }
 
@@ -88,6 +89,7 @@ public:
     Target target() const override { return target_; }
     const plan::Report& report() const override { return planned_.plan.report; }
     bool compiled() const override { return compiled_; }
+    void set_argument(const std::string& name, const Array& value) override { executor_->set_argument(name, value); }
     void run(const Progress& progress) override { executor_->run(progress, report().predicted_seconds); }
     NamedArrays results() override { return executor_->results(); }
 

@@ -50,6 +50,9 @@ public:
     /// False if the cache served, or nothing needed compiling.
     virtual bool compiled() const = 0;
 
+    /// Gives an array parameter another value of the same type and shape, for the runs to come.
+    virtual void set_argument(const std::string& name, const Array& value) = 0;
+
     /// Runs the whole call, again if it has run before, and waits for it. The results stay in the device's memory.
     virtual void run(const Progress& progress = {}) = 0;
     /// The results of the latest run, in the host's memory; a later run does not change them.

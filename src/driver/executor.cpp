@@ -61,6 +61,12 @@ Executor::Executor(const Call& call, const lower::HostSteps& host, runtime::Back
     }
 }
 
+void Executor::set_argument(const std::string& name, const Array& value) {
+    for (const VarId input : call_.kernel.inputs) {
+        if (call_.kernel[input].name == name) place(input, value);
+    }
+}
+
 void Executor::place(VarId var, const Array& array) {
     Slot& slot = slots_[var.index];
     if (backend_.shares_host_memory()) {

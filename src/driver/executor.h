@@ -17,6 +17,8 @@ public:
     Executor(const ir::Call& call, const lower::HostSteps& host, runtime::Backend& backend, runtime::Module* module,
              std::vector<int> entries);
 
+    void set_argument(const std::string& name, const Array& value);
+
     /// `predicted_seconds` is the sum over all launches, against which progress is reported.
     void run(const Progress& progress, double predicted_seconds);
     NamedArrays results();

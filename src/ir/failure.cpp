@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 namespace tegula::ir {
+namespace {
 
-Error failure(const Kernel& kernel, SiteId site, int axis, std::int64_t index, std::int64_t extent) {
+Error wording(const Kernel& kernel, SiteId site, int axis, std::int64_t index, std::int64_t extent) {
     const Site& at = kernel[site];
     if (at.kind == Site::Kind::Assertion) {
         return {at.place, at.text.empty() ? "assertion failed" : "assertion failed: " + at.text};
@@ -22,6 +23,12 @@ Error failure(const Kernel& kernel, SiteId site, int axis, std::int64_t index, s
                                       : "; only 'border constant' can read an empty array";
     return {at.place,
             fmt::format("{} {} index {}{}, {}{}", subject, reads ? "reads" : "writes", index, on_axis, where, advice)};
+}
+
+}  // namespace
+
+Failure failure(const Kernel& kernel, SiteId site, int axis, std::int64_t index, std::int64_t extent) {
+    return {wording(kernel, site, axis, index, extent), site, axis, index, extent};
 }
 
 }  // namespace tegula::ir

@@ -245,6 +245,9 @@ struct Hint {
         /// (to, from): copies `lanes` elements of the second array into the first, by one aligned access to a GPU's
         /// memory. The other array is the thread's own.
         WideCopy,
+        /// The steps of a CPU's filter, which emit/prelude/filter.h describes.
+        Deal,
+        Correlate,
     };
     Kind kind = Kind::Barrier;
     std::vector<VarId> arrays;
