@@ -28,6 +28,9 @@ constexpr std::string_view scalar_prelude =
 constexpr std::string_view vector_prelude =
 #include "vector.h.inc"
     ;
+constexpr std::string_view blocks_prelude =
+#include "blocks.h.inc"
+    ;
 constexpr std::string_view vector_math_prelude =
 #include "vector_math.h.inc"
     ;
@@ -139,6 +142,7 @@ std::string prelude(const std::vector<DeviceKernel>& kernels, const std::string&
                 text += fmt::format("using {} = Vector<{}, {}>;\n", name, type_name(type), lanes);
         }
     }
+    if (functions.find("blocks::") != std::string::npos) text.append("\n").append(blocks_prelude);
     if (functions.find("vector_") != std::string::npos)
         text += fmt::format("\n#define TG_GLIBC {}\n{}", glibc_minor, vector_math_prelude);
     return text;

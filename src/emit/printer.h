@@ -48,6 +48,8 @@ public:
     bool is_shared(ir::ExprId id) { return uses_[id] > 1; }
     /// Whether an array is one of the kernel's buffers, rather than part of a tile.
     bool is_argument(ir::VarId array) const;
+    /// Whether an expression reads something that a store may change.
+    bool can_change(ir::ExprId id);
     /// Whether an expression can be computed here, once and for all.
     bool is_fixed_here(ir::ExprId id);
 
@@ -63,7 +65,6 @@ private:
     };
 
     bool in_scratch(ir::VarId array) const;
-    bool can_change(ir::ExprId id);
     std::string element(ir::VarId array, ir::ExprId index);
     void statement(const ir::Let& let);
     void statement(const ir::Declare& declare);

@@ -9,6 +9,8 @@ Variation::Variation(const Kernel& kernel, VarId counter, const Block& body)
     walk(body, [&](const Stmt& stmt) {
         if (const auto* declare = as<Declare>(stmt)) varying_.insert(declare->var);
         if (const auto* let = as<Let>(stmt); let != nullptr && varies(let->value)) varying_.insert(let->var);
+        if (const auto* loop = as<For>(stmt); loop != nullptr && varies(loop->range.begin))
+            varying_.insert(loop->range.var);
     });
 }
 
@@ -30,6 +32,39 @@ std::optional<std::int64_t> Variation::stride(ExprId expr) {
         }
     }
     return result;
+}
+
+std::optional<Variation::Fraction> Variation::fractional_stride(ExprId expr) {
+    constexpr std::int64_t largest_divisor = 64;
+    const Expr& node = kernel_[expr];
+    if (node.op != Op::FloorDiv && node.op != Op::Shr) return std::nullopt;
+    std::int64_t divisor = integer_of(kernel_, node.args[1]).value_or(0);
+    if (node.op == Op::Shr) divisor = divisor >= 0 && divisor < 32 ? std::int64_t{1} << divisor : 0;
+    const std::int64_t step = stride(node.args[0]).value_or(0);
+    if (step <= 0 || step >= divisor || divisor > largest_divisor) return std::nullopt;
+    return Fraction{node.args[0], step, divisor};
+}
+
+bool Variation::diverges(const For& loop) {
+    return varies(loop.range.begin) || varies(loop.range.end) || some_lanes_break(loop.body);
+}
+
+bool Variation::some_lanes_break(const Block& body) {
+    return std::ranges::any_of(body, [&](const Stmt& stmt) {
+        const auto* branch = as<If>(stmt);
+        if (branch == nullptr) return false;
+        return varies(branch->condition) ? breaks_out(branch->then) || breaks_out(branch->otherwise)
+                                         : some_lanes_break(branch->then) || some_lanes_break(branch->otherwise);
+    });
+}
+
+ExprId narrowest_end(const Kernel& kernel, const Range& range) {
+    const Expr& end = kernel[range.end];
+    const std::int64_t begin = integer_of(kernel, range.begin).value_or(-1);
+    const bool widens =
+        end.op == Op::Convert && is_integer(kernel[end.args[0]].type) && byte_size(kernel[end.args[0]].type) < 8;
+    // Counting up by ones from there, the counter meets every end before it outgrows the type.
+    return widens && range.step == 1 && begin >= 0 && begin <= INT8_MAX ? end.args[0] : range.end;
 }
 
 }  // namespace tegula::ir

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/lanes.h"
 #include "lower/interior.h"
 
 namespace tegula::lower {
@@ -295,7 +296,11 @@ bool suits_blocks(KernelWriter& out, const BlockedBox& box) {
     const Block body = out.capture([&] { stores = box.work(cell); });
     const VarSet own = locals_of(body);
     const auto sets = [](const Stmt& stmt) { return as<Store>(stmt)->update == Update::Set; };
-    return !stores.empty() && std::ranges::all_of(stores, sets) && !contains<Assert>(body) &&
+    // A block's spare lanes hold values for which a loop might never end.
+    Variation variation(out.kernel, out.kernel[cell.back()].var, body);
+    bool diverges = false;
+    walk(body, [&](const Stmt& stmt) { diverges = diverges || (as<For>(stmt) && variation.diverges(*as<For>(stmt))); });
+    return !stores.empty() && !diverges && std::ranges::all_of(stores, sets) && !contains<Assert>(body) &&
            std::ranges::includes(own, writes_of(body));
 }
 

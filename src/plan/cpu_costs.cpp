@@ -37,7 +37,7 @@ Extents CpuCosts::shares(std::int64_t extent, std::int64_t unit) const {
 VectorShape CpuCosts::vector_shape(const Work& work, bool blocks_rows) const {
     const VectorShape vectors{work.vectorises ? cpu_.vector_bytes / work.widest : 1};
     if (vectors.lanes == 1 || cycles_per_cell(work, vectors) >= cycles_per_cell(work, {})) return {};
-    if (!blocks_rows || work.shared_loads + work.shared_shifted_loads == 0) return vectors;
+    if (!blocks_rows || work.diverges || work.shared_loads + work.shared_shifted_loads == 0) return vectors;
     return best_block(work, vectors.lanes, false);
 }
 
@@ -70,7 +70,9 @@ double CpuCosts::cycles_per_cell(const Work& work, VectorShape shape, bool in_st
                          (work.shifted_loads - saved * work.shared_shifted_loads) * (1 + split_lines);
     const double arithmetic = (work.operations + lanes * work.scalar_operations) / cpu_.vector_ops_per_cycle;
     const double transfers = std::max(loads / cpu_.loads_per_cycle, work.stores / cpu_.stores_per_cycle);
-    const double gathers = work.gathers * gather_cycles * (shape.lanes == 1 ? 0.5 : lanes);
+    const double gathers = shape.lanes == 1 ? work.gathers * gather_cycles / 2
+                                            : (work.gathers - work.interleaved) * gather_cycles * lanes +
+                                                  work.interleaved * shuffle_cycles;
     const double spills = spill_cycles * std::max(0.0, work.size - unspilled_size);
     const double addresses = shape.rows * (work.loads - saved * work.shared_loads + work.stores);
     const double upkeep = loop_cycles + address_cycles * std::max(0.0, addresses - address_registers);

@@ -17,6 +17,7 @@ constexpr double member_cycles = 34;        ///< To clip one member's rows in a 
 constexpr double copy_vector_cycles = 1.1;  ///< To move one vector into or out of a tile.
 constexpr double edge_load_cycles = 3.7;    ///< For each load of a vector that meets a border.
 constexpr double gather_cycles = 1.2;       ///< For each element loaded or stored on its own.
+constexpr double shuffle_cycles = 1.6;      ///< For each vector whose elements lie a constant stride apart.
 constexpr double transpose_cycles = 0.75;   ///< More, if the tile lies in strips.
 constexpr double seam_cycles = 2.4;         ///< To join the ends of a row's strips, for each cell of reach.
 constexpr double end_cell_cycles = 3.6;     ///< To set one cell of a rim or an apron at the end of a row.

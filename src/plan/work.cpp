@@ -73,13 +73,10 @@ public:
                 if (store->update != Update::Set) work.operations += times;
                 count_access(store->var, store->subscripts, times, &work.stores);
             } else {
+                if (loop != nullptr && column_ && variation_.diverges(*loop)) count_mask(*loop, times);
                 for (const ExprId expr : exprs_of(stmt)) count(expr, times, as<Let>(stmt) == nullptr);
             }
             if (const auto* declare = as<Declare>(stmt)) count_local(declare->var);
-            if (as<Break>(stmt) != nullptr ||
-                (loop != nullptr && (varies(loop->range.begin) || varies(loop->range.end)))) {
-                work.vectorises = false;
-            }
             const double rounds = loop != nullptr ? expected_iterations(intervals_, loop->range) : 1;
             for (const Block* inner : blocks_of(stmt)) count(*inner, times * rounds);
         }
@@ -119,6 +116,34 @@ private:
         return {load.args.begin(), load.args.begin() + std::ssize(load.borders)};
     }
 
+    /// A loop that lanes leave one by one compares its counter in vectors.
+    void count_mask(const For& loop, double times) {
+        work.diverges = true;
+        work.operations += times * expected_iterations(intervals_, loop.range);
+        if (varies(loop.range.begin)) work.widest = byte_size(Type::I64);
+        if (varies(loop.range.end))
+            work.widest = std::max(work.widest, byte_size(kernel_[narrowest_end(kernel_, loop.range)].type));
+    }
+
+    /// Whether an access moves through memory at a constant rate from lane to lane.
+    bool is_interleaved(VarId var, const std::vector<ExprId>& subscripts) {
+        bool past_column = false;
+        for (std::size_t axis = 0; axis < subscripts.size(); ++axis) {
+            const ExprId subscript = subscripts[axis];
+            if (past_column && !integer_of(kernel_, kernel_[var].shape[axis])) return false;
+            if (!past_column && axis + 1 == subscripts.size() && repeats(subscript)) return true;
+            if (!variation_.stride(subscript)) return false;
+            past_column = past_column || varies(subscript);
+        }
+        return true;
+    }
+
+    bool repeats(ExprId subscript) {
+        Affine sum = affine(kernel_, subscript);
+        std::erase_if(sum.terms, [&](const auto& term) { return !varies(term.first); });
+        return sum.terms.size() == 1 && sum.terms[0].second == 1 && variation_.fractional_stride(sum.terms[0].first);
+    }
+
     void count_local(VarId var) {
         work.widest = std::max(work.widest, byte_size(kernel_[var].type));
         const std::int64_t size = prepare::constant_size(kernel_, var).value_or(most_local_bytes + 1);
@@ -132,13 +157,15 @@ private:
         bool whole_vector = true;
         bool past_column = false;
         for (const ExprId subscript : subscripts) {
-            count(subscript, times, true);
+            if (!column_ || !repeats(subscript)) count(subscript, times, true);
             const std::int64_t stride = column_ ? variation_.stride(subscript).value_or(-1) : 0;
             const bool component = fields_apart_ && kernel_[subscript].op == Op::Const;
             whole_vector = whole_vector && (stride == 0 || stride == 1) && (!past_column || component);
             past_column = past_column || stride != 0;
         }
-        if (column_ && variation_.varies(var) && past_column) work.vectorises = false;
+        const bool is_own = column_ && variation_.varies(var);
+        whole_vector = whole_vector && !(is_own && past_column);
+        if (!whole_vector && column_ && !is_own && is_interleaved(var, subscripts)) work.interleaved += times;
         *(whole_vector ? contiguous : &work.gathers) += times;
         return whole_vector;
     }
@@ -194,7 +221,7 @@ Work count_work(prepare::Program& program, const Block& body, VarId column, VarI
     counter.count(body, 1);
     Work& work = counter.work;
     counter.count_sharing(row);
-    work.vectorises = work.vectorises && column;
+    work.vectorises = work.vectorises && column && !(work.diverges && fields_apart);
     return work;
 }
 

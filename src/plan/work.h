@@ -12,6 +12,7 @@ struct Work {
     double loads = 0;              ///< Of whole vectors, at the cell's own column.
     double shifted_loads = 0;      ///< Of whole vectors, at another column.
     double gathers = 0;            ///< Loads and stores of one element at a time.
+    double interleaved = 0;        ///< Those of them at a constant stride, which a CPU moves by shuffles.
     double bordered_loads = 0;     ///< Those of all kinds with a border on the last axis.
     double stores = 0;
     /// The loads and shifted loads that the cell of the next row makes too.
@@ -22,11 +23,13 @@ struct Work {
 
     int size = 0;            ///< Of the code, in expressions.
     int widest = 1;          ///< Bytes of the widest type that differs between cells.
-    bool vectorises = true;  ///< Neighbouring cells run the same loops.
+    bool vectorises = true;  ///< Neighbouring cells can share a vector.
+    /// They leave some loop at different times. Then every lane must hold a real cell, or the loop might never end.
+    bool diverges = false;
 };
 
 /// `column` is the index variable of the last axis, and `row` that of the axis whose cells are computed together. With
-/// `fields_apart`, the components of an array lie in separate planes.
+/// `fields_apart`, the components of an array lie in separate planes, as in a tile.
 Work count_work(prepare::Program& program, const ir::Block& body, ir::VarId column, ir::VarId row, bool fields_apart);
 
 /// How often a loop runs, as far as the call's arguments tell.

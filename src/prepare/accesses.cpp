@@ -53,22 +53,25 @@ bool Accesses::invariant(ExprId expr) const {
 }
 
 /// Whether an access can meet the store only within one cell: for each range, the two have a subscript in common that
-/// tells its values apart.
+/// tells its values apart. So do 2 * i and 2 * i + 1, which never meet.
 bool Accesses::same_cell(const std::vector<ExprId>& subscripts, const std::vector<Border>& borders,
                          const Store& store) const {
-    const auto tells_apart = [&](ExprId subscript, VarId index) {
+    const auto tells_apart = [&](ExprId subscript, ExprId other, VarId index) {
+        const auto gap = difference(kernel_, subscript, other);
+        if (!gap) return false;
         int uses = 0;
         for (const auto& [term, coefficient] : affine(kernel_, subscript).terms) {
             const bool is_index = kernel_[term].op == Op::Read && kernel_[term].var == index;
             if (is_index ? coefficient < -(1 << 20) || coefficient > 1 << 20 : !invariant(term)) return false;
+            if (is_index && *gap != 0 && *gap % std::abs(coefficient) == 0) return false;
             uses += is_index ? 1 : 0;
         }
         return uses == 1;
     };
     return std::ranges::all_of(ranges_, [&](const Range& range) {
         for (std::size_t axis = 0; axis < store.subscripts.size(); ++axis) {
-            if (subscripts[axis] == store.subscripts[axis] && !remaps(borders[axis]) && !remaps(store.borders[axis]) &&
-                tells_apart(subscripts[axis], range.var)) {
+            if (!remaps(borders[axis]) && !remaps(store.borders[axis]) &&
+                tells_apart(subscripts[axis], store.subscripts[axis], range.var)) {
                 return true;
             }
         }

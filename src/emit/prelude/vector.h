@@ -90,6 +90,17 @@ TG_INLINE V choose(M mask, V chosen, V otherwise) {
 
 template <class M>
 TG_INLINE bool any(M mask) {
+#ifdef __AVX2__
+    if constexpr (sizeof(M) == 32) return __builtin_ia32_pmovmskb256((Vector<char, 32>)mask) != 0;
+#endif
+#ifdef __SSE2__
+    if constexpr (sizeof(M) == 16) return __builtin_ia32_pmovmskb128((Vector<char, 16>)mask) != 0;
+#endif
+    if constexpr (sizeof(M) == 64) {
+        const auto words = (Vector<u64, 8>)mask;
+        return any(Vector<u64, 4>{words[0], words[1], words[2], words[3]} |
+                   Vector<u64, 4>{words[4], words[5], words[6], words[7]});
+    }
     Element<M> all = 0;
     TG_EACH_LANE(lanes_of<M>) all |= mask[lane];
     return all != 0;
