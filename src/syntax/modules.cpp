@@ -16,25 +16,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The source of a module of the standard library, or nothing if this release lacks it.
-std::optional<SourceFile> standard_module(const std::string& name) {
+/// The source of a module of the standard library.
+SourceFile standard_module(const ast::Name& name) {
+    static constexpr std::string_view dsp =
+#include "dsp.teg.inc"
+        ;
     static constexpr std::string_view image =
 #include "image.teg.inc"
         ;
-    static const std::map<std::string, std::string_view> sources = {{"image", image}};
-    const auto found = sources.find(name);
-    if (found == sources.end()) return std::nullopt;
-    return SourceFile{fmt::format("<{}>", name), std::string(found->second)};
-}
-
-[[noreturn]] void refuse_standard_module(const ast::Name& name) {
-    const std::vector<std::string> reserved = {"linalg", "image", "dsp", "random"};
-    const std::string advice = fmt::format("; to load a file, write: import \"{0}.teg\" as {0}", name.text);
-    if (std::ranges::count(reserved, name.text) > 0) {
-        fail(name.place, fmt::format("this release does not have the standard module '{}'{}", name.text, advice));
-    }
-    const std::string suggestion = did_you_mean(name.text, reserved);
-    fail(name.place, fmt::format("unknown module '{}'{}", name.text, suggestion.empty() ? advice : suggestion));
+    static constexpr std::string_view linalg =
+#include "linalg.teg.inc"
+        ;
+    static constexpr std::string_view random =
+#include "random.teg.inc"
+        ;
+    static const std::map<std::string, std::string_view> sources = {
+        {"dsp", dsp}, {"image", image}, {"linalg", linalg}, {"random", random}};
+    const auto found = sources.find(name.text);
+    if (found != sources.end()) return {fmt::format("<{}>", name.text), std::string(found->second)};
+    std::string advice = did_you_mean(name.text, names_in(sources));
+    if (advice.empty()) advice = fmt::format("; to load a file, write: import \"{0}.teg\" as {0}", name.text);
+    fail(name.place, fmt::format("unknown module '{}'{}", name.text, advice));
 }
 
 /// One spelling for all the paths to a file.
@@ -90,9 +92,8 @@ public:
 
 private:
     const Module* load_standard(const ast::Name& name) {
-        const std::optional<SourceFile> source = standard_module(name.text);
-        if (!source) refuse_standard_module(name);
-        return load_once(source->name, name.place, [&] { return source->text; });
+        const SourceFile source = standard_module(name);
+        return load_once(source.name, name.place, [&] { return source.text; });
     }
 
     const Module* load_file(const ast::Name& path) {

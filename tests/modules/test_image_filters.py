@@ -4,7 +4,8 @@ import unittest
 from collections.abc import Iterator
 from typing import Any
 
-from harness import BORDERS, TARGETS, Array, Case, cv2, ndimage, np, picture
+from harness import TARGETS, Array, np
+from pictures import BORDERS, Case, cv2, ndimage, picture
 
 VOLUME = (4, 5, 7)
 SOBEL = np.outer([1, 2, 1], [-1, 0, 1])

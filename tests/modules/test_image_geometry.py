@@ -1,6 +1,7 @@
 """Resizing, warps, regions and pyramids, against SciPy and OpenCV."""
 
-from harness import BORDERS, Case, cv2, ndimage, np, picture
+from harness import np
+from pictures import BORDERS, Case, cv2, ndimage, picture
 
 # SciPy's interpolation has its own names for two of the borders.
 BETWEEN = {**BORDERS, "wrap": {"mode": "grid-wrap"}, "constant(7)": {"mode": "grid-constant", "cval": 7}}

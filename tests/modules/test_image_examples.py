@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from harness import ROOT, TARGETS, Array, Case, cv2, ndimage, np, picture, run
+from harness import ROOT, Array, np, run
+from pictures import Case, cv2, ndimage, picture
 
 
 def results(example: str, result: str, **arguments: Array) -> Iterator[Array]:
-    for target in TARGETS:
-        yield run(ROOT / "examples" / "image" / f"{example}.teg", result, target, arguments)
+    for target in Case.targets:
+        yield run(ROOT / "examples" / "image" / f"{example}.teg", [result], target, arguments)[0]
 
 
 def texture(shape: tuple[int, int], sigma: float) -> Array:

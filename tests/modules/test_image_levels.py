@@ -1,6 +1,7 @@
 """Histograms, sums and colour, against NumPy and OpenCV."""
 
-from harness import Case, cv2, ndimage, np, picture
+from harness import np
+from pictures import Case, cv2, ndimage, picture
 
 COLOUR = (5, 7, 3)
 
