@@ -10,3 +10,16 @@ tegula_embed(tegula_probe ${CMAKE_CURRENT_SOURCE_DIR}/baselines/plain_kernels.cu
 
 add_executable(gpu_probe EXCLUDE_FROM_ALL probe/main.cpp)
 target_link_libraries(gpu_probe PRIVATE tegula_probe tegula_driver)
+
+# The benchmark compiles its baselines itself, for each size. This target lists them for clang-tidy.
+add_library(baselines OBJECT EXCLUDE_FROM_ALL
+    baselines/loops.cpp baselines/image_loops.cpp baselines/map_loops.cpp baselines/signal_loops.cpp)
+target_compile_options(baselines PRIVATE -Wno-unknown-pragmas)
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(PEERS QUIET IMPORTED_TARGET eigen3 openblas volk)
+endif()
+if(PEERS_FOUND)
+    target_sources(baselines PRIVATE baselines/with_eigen.cpp baselines/with_blas.cpp baselines/with_volk.cpp)
+    target_link_libraries(baselines PRIVATE PkgConfig::PEERS)
+endif()

@@ -1,11 +1,8 @@
 """Times Tegula beside its baselines on the CPU, alternating the sides, and prints the ratios."""
 
 import argparse
-import hashlib
 import math
 import os
-import platform
-import shlex
 import statistics
 import sys
 from collections.abc import Callable
@@ -14,7 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import call_bench
+import calls
 import workloads
+from native import Compiler, processor
+from rounds import alternate, ratio_text, summary
 from sides import (
     Baseline,
     Runner,
@@ -31,8 +32,10 @@ from sides import (
 )
 from workloads import BENCH, WORKLOADS, Case
 
-LOOP_FLAGS = ("-std=c++20", "-O3", "-march=native", "-ffast-math", "-fopenmp")
-BASELINES = ("loops", "devito", "numba")
+STENCIL_BASELINES = ("loops", "devito", "numba")
+BASELINES = tuple(dict.fromkeys((*STENCIL_BASELINES, *call_bench.BASELINES)))
+TABLES = ("large", "sweep", *calls.TABLES)
+NAMES = tuple(dict.fromkeys((*WORKLOADS, *(call.name for table in calls.TABLES.values() for call in table))))
 
 
 def usable_cores() -> int:
@@ -44,23 +47,9 @@ def usable_cores() -> int:
         return cores
 
 
-def processor() -> str:
-    names = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
-    return names[0].partition(":")[2].strip() if names else platform.machine()
-
-
-def compiled_loops(runner: Runner, folder: Path, case: Case) -> list[str]:
-    source = BENCH / "baselines" / "loops.cpp"
+def compiled_loops(compiler: Compiler, case: Case) -> list[str]:
     extents = ",".join(str(extent) for extent in (1, 1, *case.shape)[-3:])
-    compiler = shlex.split(os.environ.get("CXX", "g++"))
-    command = [*compiler, *LOOP_FLAGS, f"-DWORKLOAD={case.workload.name}", f"-DEXTENTS={extents}", str(source)]
-    key = hashlib.sha256(repr((command, processor(), source.read_text())).encode()).hexdigest()[:12]
-    binary = folder / f"{case.workload.name}-{case.extents}-{key}"
-    if not binary.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        runner.output([*command, "-o", f"{binary}.new"])
-        Path(f"{binary}.new").replace(binary)
-    return [str(binary)]
+    return compiler.program("loops.cpp", {"WORKLOAD": case.workload.name, "EXTENTS": extents})
 
 
 def runs_for(case: Case) -> int:
@@ -96,30 +85,19 @@ class Bench:
 
         sides: dict[str, Callable[[], float]] = {"tegula": time_tegula}
         sides |= {side.name: partial(side.measure, case, runs) for side in baselines if not self.obstacle(side, case)}
-        rounds: dict[str, list[float]] = {name: [] for name in sides}
-        for number in range(self.rounds):
-            # The order turns round, so that a machine that slows down or speeds up favours neither side.
-            for name in list(sides)[:: -1 if number % 2 else 1]:
-                rounds[name].append(sides[name]())
+        rounds = alternate(sides, self.rounds)
 
-        def summary(baseline: Baseline) -> dict[str, Any]:
+        def outcome(baseline: Baseline) -> dict[str, Any]:
             if baseline.name not in rounds:
                 return {"skipped": self.obstacle(baseline, case)}
-            times = rounds[baseline.name]
-            ratios = [theirs / ours for theirs, ours in zip(times, rounds["tegula"], strict=True)]
-            return {
-                "seconds": statistics.median(times),
-                "rounds": times,
-                "ratio": statistics.median(ratios),
-                "ratios": ratios,
-            }
+            return summary(rounds[baseline.name], rounds["tegula"])
 
         return case.as_json() | {
             "seconds": statistics.median(rounds["tegula"]),
             "rounds": rounds["tegula"],
             "predicted_seconds": reports[0]["predicted_seconds"],
             "schedule": reports[0]["schedule"],
-            "baselines": {baseline.name: summary(baseline) for baseline in baselines},
+            "baselines": {baseline.name: outcome(baseline) for baseline in baselines},
         }
 
     def table(self, title: str, cases: list[Case], baselines: list[Baseline]) -> list[dict[str, Any]]:
@@ -131,7 +109,7 @@ class Bench:
         for case in cases:
             row = self.compare(case, baselines)
             times = [milliseconds(row["seconds"]), milliseconds(row["predicted_seconds"])]
-            ratios = [ratio_text(summary) for summary in row["baselines"].values()]
+            ratios = [ratio_text(found) for found in row["baselines"].values()]
             goal = goals_text(case, row["baselines"])
             print_row(
                 [case.workload.name, case.extents, str(case.steps), *times, *ratios, goal, row["schedule"]], widths
@@ -149,13 +127,6 @@ def goals_text(case: Case, summaries: dict[str, Any]) -> str:
     )
 
 
-def ratio_text(summary: dict[str, Any]) -> str:
-    if "skipped" in summary:
-        return str(summary["skipped"])
-    spread = f"{min(summary['ratios']):.2f}-{max(summary['ratios']):.2f}"
-    return f"{summary['ratio']:.2f}x ({spread}), {milliseconds(summary['seconds'])}"
-
-
 def shape(text: str) -> tuple[int, ...]:
     extents = tuple(int(extent) for extent in text.split("x"))
     if min(extents) < 2:
@@ -166,8 +137,8 @@ def shape(text: str) -> tuple[int, ...]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build", help="the folder that holds bin/tegula")
-    parser.add_argument("--tables", nargs="+", choices=("large", "sweep"), default=("large", "sweep"))
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--workloads", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--baselines", nargs="*", choices=BASELINES, default=BASELINES)
     parser.add_argument("--sizes", nargs="+", type=shape, help="for the sweep: sides of squares, or shapes like 90x700")
     parser.add_argument("--steps", type=positive, help="in place of each case's own number")
@@ -176,7 +147,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--threads", type=positive, default=usable_cores())
     parser.add_argument("--schedule", help="pins for Tegula")
     parser.add_argument("--calibrate", action="store_true", help="plan with rates measured now, not the defaults")
-    parser.add_argument("--python", default=sys.executable, help="the Python that has Devito and Numba")
+    parser.add_argument("--python", default=sys.executable, help="the Python that has the baselines' libraries")
     parser.add_argument("--json", type=Path, help="where the figures go; BUILD/bench.json by default")
     return parser.parse_args()
 
@@ -190,7 +161,7 @@ def chosen_cases(options: argparse.Namespace, table: str) -> list[Case]:
             else cases
         )
     cases = []
-    for workload in (WORKLOADS[name] for name in options.workloads):
+    for workload in (WORKLOADS[name] for name in options.workloads if name in WORKLOADS):
         for size in options.sizes or [(side,) for side in workloads.SWEEP_SIDES]:
             extents = workloads.like_square(workload, size[0]) if len(size) == 1 else size
             if len(extents) == len(workload.sizes):
@@ -210,21 +181,27 @@ def main() -> None:
     tegula = Tegula(runner, options.build / "bin" / "tegula", ["--target", "cpu", "--threads", threads, *pins])
     if options.calibrate:
         tegula = tegula.calibrate(options.build)[0]
-    commands: dict[str, Callable[[Case], list[str]]] = {
-        "loops": partial(compiled_loops, runner, options.build / "loops")
-    }
+    compiler = Compiler(runner, options.build / "loops")
+    commands: dict[str, Callable[[Case], list[str]]] = {"loops": partial(compiled_loops, compiler)}
     for name in ("devito", "numba"):
         commands[name] = named_by_arguments(options.python, str(BENCH / "baselines" / f"with_{name}.py"))
-    baselines = [Baseline(runner, name, commands[name]) for name in options.baselines]
+    baselines = [Baseline(runner, name, commands[name]) for name in options.baselines if name in commands]
     bench = Bench(tegula, options.rounds, options.runs)
 
     report: dict[str, Any] = {"processor": processor(), "threads": options.threads, "calibrated": options.calibrate}
     print(f"{processor()}, {threads} threads. A ratio is the baseline's time over Tegula's: the median of the rounds.")
-    if "large" in options.tables:
-        report["large"] = bench.table("Large grids", chosen_cases(options, "large"), baselines)
-    if "sweep" in options.tables:
+    if "large" in options.tables and (cases := chosen_cases(options, "large")):
+        report["large"] = bench.table("Large grids", cases, baselines)
+    if "sweep" in options.tables and (cases := chosen_cases(options, "sweep")):
         loops = [baseline for baseline in baselines if baseline.name == "loops"]
-        report["sweep"] = bench.table("Sweep of sizes", chosen_cases(options, "sweep"), loops)
+        report["sweep"] = bench.table("Sweep of sizes", cases, loops)
+    runs = options.runs or call_bench.RUNS
+    for table, listed in calls.TABLES.items():
+        if table in options.tables and (chosen := [call for call in listed if call.name in options.workloads]):
+            peers = call_bench.commands_for(table, compiler, options.python)
+            single = call_bench.CallBench(tegula, peers, options.baselines, options.rounds, runs)
+            report[table] = single.table(table, chosen)
+            call_bench.print_means(report[table])
     write_json(options.json or options.build / "bench.json", report)
 
 

@@ -14,9 +14,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import call_bench
+import calls
 import gpu_tests
 import sweeps
 import workloads
+from call_sides import by_name
 from gpu_tests import SANITIZED_SCHEDULES, SANITIZER_TOOLS, SCHEDULES, VARIANTS, Failures, Tester
 from sides import (
     Baseline,
@@ -198,6 +201,21 @@ class Check:
                     self.failures.add(f"the plain kernel of {case.workload.name}", error)
                 row["baselines"][baseline.name] = {"skipped": "failed", "error": str(error)}
 
+    def time_calls(self) -> None:
+        real = self.report["gpu_measurement"]
+        script = [self.options.python, str(BENCH / "baselines" / "with_batches.py"), "torch", "gpu" if real else "cpu"]
+        bench = call_bench.CallBench(self.tegula, {"torch": by_name(*script)}, [*self.options.libraries, "plain"], 1, 7)
+        call_bench.print_heading("pictures, maps and signals")
+        self.report["calls"] = []
+        for call in calls.GPU_CALLS:
+            if self.options.quick:
+                call = replace(call, sizes={name: min(size, 200) for name, size in call.sizes.items()})
+            if row := self.attempt(f"timing {call.name} {call.extents}", partial(bench.compare, call)):
+                if copy := self.report.get("copy_bytes_per_second"):
+                    row["bandwidth_fraction"] = row["bytes"] / row["seconds"] / copy
+                self.report["calls"].append(row)
+                call_bench.print_call(call, row, real and not self.options.quick)
+
     def run(self) -> None:
         """What matters most comes first, in case the time runs out."""
         cases, swept = list(workloads.GPU_CASES), list(workloads.GPU_SWEEP_CASES)
@@ -215,6 +233,7 @@ class Check:
         self.prepare(calibrated, [plain, *libraries], cases, swept)
         self.time_tegula(cases)
         self.time_baseline(plain, cases)
+        self.time_calls()
         self.judge_model(calibrated, swept)
         self.time_variants(swept)
         for library in libraries:

@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from calls import GPU_CALLS
 from sides import Runner, Unavailable
 from workloads import EXAMPLES
 
@@ -31,9 +32,9 @@ class Trial:
 
 
 def example_trials(schedules: tuple[str, ...]) -> list[Trial]:
-    """Each example with the small arguments of its "# try:" line."""
+    """Each example, and each other program that is timed, with the small arguments of its "# try:" line."""
     trials = []
-    for program in sorted(EXAMPLES.glob("*.teg")):
+    for program in sorted([*EXAMPLES.glob("*.teg"), *{call.program for call in GPU_CALLS}]):
         words = program.read_text().partition("# try:")[2].partition("\n")[0].strip()
         trials.append(Trial(program, words, schedules))
     return trials

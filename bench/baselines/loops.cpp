@@ -6,10 +6,7 @@
 // Prints the median seconds of RUNS runs. With a folder, it reads 0.f32 and 1.f32 from it and writes result.f32: the
 // field, and then any traces.
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -18,12 +15,16 @@
 #include <string>
 #include <vector>
 
+#include "harness.h"
+
 #ifndef WORKLOAD
 #define WORKLOAD heat2d
 #define EXTENTS 1, 256, 256
 #endif
 
 namespace {
+
+using baseline::allocate;
 
 constexpr long extents[] = {EXTENTS};
 constexpr long D = extents[0], H = extents[1], W = extents[2];
@@ -120,24 +121,6 @@ constexpr Workload workload = WORKLOAD;
 constexpr long rim = workload.rim;
 constexpr long stored_cells = (D + 2 * rim) * (H + 2 * rim) * (W + 2 * rim);
 
-/// Zeros on huge pages, kept until the program ends. Each array starts 17 cache lines later in its page than the one
-/// before, so that cells of the same index fall in different cache sets.
-float* allocate(long cells) {
-    constexpr std::size_t huge_page = 2 << 20;
-    static std::size_t shift = 0;
-    const std::size_t bytes = ((cells * sizeof(float) + shift) / huge_page + 1) * huge_page;
-    void* block = std::aligned_alloc(huge_page, bytes);
-    if (block == nullptr) {
-        std::fputs("error: not enough memory\n", stderr);
-        std::exit(1);
-    }
-    madvise(block, bytes, MADV_HUGEPAGE);
-    float* array = static_cast<float*>(block) + shift / sizeof(float);
-    std::fill_n(array, cells, 0.0F);
-    shift += 17 * 64;
-    return array;
-}
-
 /// Calls `visit` on each row of an array that is stored with `border` cells around it.
 template <class Visit>
 void for_rows(float* array, long border, Visit visit) {
@@ -187,22 +170,19 @@ int main(int argc, char** argv) {
     const std::vector<long> receivers = lattice(D / 8, 32);
     std::vector<float> traces(steps * receivers.size());
 
-    std::vector<double> seconds;
-    for (int run = 0; run <= runs; ++run) {
+    const auto reset = [&] {
         std::copy_n(start, stored_cells, u);
         std::copy_n(start, stored_cells, next);
-        const auto began = std::chrono::steady_clock::now();
+    };
+    const auto run = [&] {
         for (int t = 0; t < steps; ++t) {
             workload.step(u, next, given);
             std::swap(u, next);
             for (const long at : sources) u[at] += std::cos(0.3F * static_cast<float>(t));
             for (std::size_t r = 0; r < receivers.size(); ++r) traces[t * receivers.size() + r] = u[receivers[r]];
         }
-        const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began;
-        if (run > 0) seconds.push_back(taken.count());
-    }
-    std::sort(seconds.begin(), seconds.end());
-    std::printf("%.9f\n", (seconds[(runs - 1) / 2] + seconds[runs / 2]) / 2);
+    };
+    baseline::print_time(runs, run, reset);
 
     if (!folder.empty()) {
         std::ofstream file(folder + "/result.f32", std::ios::binary);

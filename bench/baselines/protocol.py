@@ -1,12 +1,15 @@
 """What every Python baseline shares: its command line, its inputs and its timing.
 
-usage: BASELINE [OPTION ...] WORKLOAD SHAPE STEPS RUNS [FOLDER]
+usage: BASELINE [OPTION ...] WORKLOAD SHAPE STEPS RUNS [FOLDER]    a stencil
+       BASELINE [OPTION ...] WORKLOAD RUNS FOLDER [RESULT]         a single call
 
-It prints the median seconds of RUNS runs after a warm-up. With a folder, it reads 0.f32 and 1.f32 from there and writes
-result.f32: the field, and then any traces. A library that is not installed ends it with status 3.
+It prints the median seconds of RUNS runs after a warm-up. With a folder, a stencil reads 0.f32 and 1.f32 from there and
+writes result.f32: the field, and then any traces. A call reads the arrays that FOLDER/arguments.json lists, and writes
+its result's bytes to RESULT. A library that is not installed ends it with status 3.
 """
 
 import importlib
+import json
 import statistics
 import sys
 import time
@@ -41,6 +44,16 @@ class Simulation:
     result: Callable[[], Any]
 
 
+def median_time(simulation: Simulation, runs: int) -> float:
+    seconds = []
+    for _ in range(1 + runs):
+        simulation.reset()
+        began = time.perf_counter()
+        simulation.run()
+        seconds.append(time.perf_counter() - began)
+    return statistics.median(seconds[1:])
+
+
 def serve(arguments: list[str], prepare: Callable[[str, Any, Any, int], Simulation]) -> None:
     """`prepare` takes the workload's name, its field, its read-only array and the number of steps."""
     numpy = need("numpy")
@@ -51,12 +64,25 @@ def serve(arguments: list[str], prepare: Callable[[str, Any, Any, int], Simulati
     else:
         arrays = [numpy.random.default_rng(i).random(shape, numpy.float32) for i in range(2)]
     simulation = prepare(workload, arrays[0], arrays[1], int(steps))
-    seconds = []
-    for _ in range(1 + int(runs)):
-        simulation.reset()
-        began = time.perf_counter()
-        simulation.run()
-        seconds.append(time.perf_counter() - began)
-    print(statistics.median(seconds[1:]))
+    print(median_time(simulation, int(runs)))
     if folder:
         numpy.ascontiguousarray(simulation.result(), numpy.float32).tofile(Path(folder[0], "result.f32"))
+
+
+def serve_call(arguments: list[str], prepare: Callable[[str, dict[str, Any]], list[Simulation]]) -> None:
+    """`prepare` takes the workload's name and its arguments, and gives the ways to compute it. The fastest counts."""
+    numpy = need("numpy")
+    workload, runs, folder, *result = arguments
+    layouts = json.loads(Path(folder, "arguments.json").read_text())
+    arrays = {name: numpy.fromfile(Path(folder, name), kind).reshape(shape) for name, (kind, shape) in layouts.items()}
+    ways = prepare(workload, arrays)
+    seconds = [median_time(way, int(runs)) for way in ways]
+    print(min(seconds))
+    if result:
+        numpy.ascontiguousarray(ways[seconds.index(min(seconds))].result()).tofile(result[0])
+
+
+def returning(compute: Callable[[], Any], download: Callable[[Any], Any] = lambda value: value) -> Simulation:
+    """A call whose result is the value of `compute`. The last result is freed before the clock starts."""
+    held: list[Any] = []
+    return Simulation(held.clear, lambda: held.append(compute()), lambda: download(held[-1]))

@@ -78,6 +78,14 @@ def numpy_library(_: bool) -> Library:
     return Library(numpy.asarray, numpy.asarray, numpy.pad, lambda _: None)
 
 
+LIBRARIES: dict[str, Callable[[bool], Library]] = {
+    "torch": torch_library,
+    "jax": jax_library,
+    "cupy": cupy_library,
+    "numpy": numpy_library,
+}
+
+
 def shifted(u: Any, rim: int, axis: int = 0, distance: int = 0) -> Any:
     """The part of `u` inside its rim, moved along an axis."""
     moves = [distance if other == axis else 0 for other in range(u.ndim)]
@@ -126,5 +134,4 @@ def prepare(library: Library, workload: str, field: Any, given: Any, steps: int)
 
 
 if __name__ == "__main__":
-    libraries = {"torch": torch_library, "jax": jax_library, "cupy": cupy_library, "numpy": numpy_library}
-    serve(sys.argv[3:], partial(prepare, libraries[sys.argv[1]](sys.argv[2] == "gpu")))
+    serve(sys.argv[3:], partial(prepare, LIBRARIES[sys.argv[1]](sys.argv[2] == "gpu")))
