@@ -84,6 +84,40 @@ public:
     }
 
     Inputs bind() {
+        Inputs inputs = read_all();
+        inputs.call = program_.bind(signature_.name, arguments_);
+        return inputs;
+    }
+
+    StreamedInputs bind_stream(const Opener& open) {
+        const auto first =
+            std::ranges::find_if(signature_.parameters, [](const Parameter& one) { return !one.axes.empty(); });
+        if (first == signature_.parameters.end() || first->axes[0].size.empty() || !given_.contains(first->name)) {
+            throw Error(
+                fmt::format("kernel '{}' cannot be streamed: its first array parameter must be given, and must have "
+                            "a size as its first axis",
+                            signature_.name));
+        }
+        open_ = open;
+        streamed_size_ = first->axes[0].size;
+        const Inputs others = read_all();
+        const auto length = sizes_.contains(streamed_size_) ? std::optional(sizes_.at(streamed_size_)) : std::nullopt;
+        const auto bind = [program = program_, kernel = signature_.name, given = arguments_, outlines = streamed_,
+                           size = streamed_size_, length](std::int64_t entries) {
+            syntax::Arguments arguments = given;
+            if (entries != length) arguments.sizes.erase(size);
+            for (auto [name, outline] : outlines) {
+                if (entries != length || outline.shape[0] == io::unknown_length) outline.shape[0] = entries;
+                arguments.values[name] = outline;
+            }
+            return program.bind(kernel, arguments);
+        };
+        return {{streamed_size_, bind, length}, others};
+    }
+
+private:
+    /// Gives all but the call.
+    Inputs read_all() {
         std::vector<const Parameter*> shapeless;
         for (const Parameter& parameter : signature_.parameters) {
             const auto given = given_.find(parameter.name);
@@ -99,15 +133,15 @@ public:
             }
         }
         for (const Parameter* parameter : shapeless) read(*parameter, given_.at(parameter->name));
-        Inputs inputs{program_.bind(signature_.name, arguments_)};
+        Inputs inputs;
         for (const Parameter& parameter : signature_.parameters) {
             if (!inputs.geometry && geometries_.contains(parameter.name))
                 inputs.geometry = geometries_.at(parameter.name);
+            if (!inputs.sound && sounds_.contains(parameter.name)) inputs.sound = sounds_.at(parameter.name);
         }
         return inputs;
     }
 
-private:
     void take(const std::string& word) {
         const auto assignment = split_assignment(word);
         if (!assignment) throw UsageError(fmt::format("an argument is NAME=VALUE, not {}", io::quote(word)));
@@ -182,6 +216,7 @@ private:
     void read(const Parameter& parameter, const std::string& text) {
         io::Request request = request_for(parameter);
         request.place = [&](const io::Geometry& geometry) { geometries_[parameter.name] = geometry; };
+        request.hear_rate = [&](std::int64_t rate) { sounds_[parameter.name].rate = rate; };
         const bool scalar = parameter.axes.empty();
         // A file may have a number for its name.
         const bool literal = io::is_literal(text) && (scalar || !exists(text));
@@ -189,11 +224,16 @@ private:
             throw Error(fmt::format("{}, but {} is neither a number nor a file", request.describe(), io::quote(text)));
         }
         if (!scalar && !has_own_shape(text)) work_out_extents(parameter, request);
-        const Array array = literal ? io::parse_literal(text, request) : io::read_file(text, request);
+        const bool streamed = open_ && !scalar && parameter.axes[0].size == streamed_size_;
+        const Array array = streamed  ? open_(text, request)
+                            : literal ? io::parse_literal(text, request)
+                                      : io::read_file(text, request);
         for (std::size_t i = 0; i < parameter.axes.size(); ++i) {
-            if (!parameter.axes[i].size.empty()) sizes_.emplace(parameter.axes[i].size, array.shape[i]);
+            if (!parameter.axes[i].size.empty() && array.shape[i] != io::unknown_length)
+                sizes_.emplace(parameter.axes[i].size, array.shape[i]);
         }
-        arguments_.values[parameter.name] = array;
+        if (sounds_.contains(parameter.name)) sounds_.at(parameter.name).length = array.shape[0];
+        (streamed ? streamed_ : arguments_.values)[parameter.name] = array;
     }
 
     Command command_;
@@ -204,7 +244,11 @@ private:
     std::map<std::string, std::int64_t> sizes_;  ///< Those given, and those of the arrays read so far.
     syntax::Arguments arguments_;
     std::map<std::string, io::Geometry> geometries_;
+    std::map<std::string, Sound> sounds_;
     bool reads_standard_input_ = false;
+    Opener open_;
+    std::string streamed_size_;
+    NamedArrays streamed_;  ///< Their outlines.
 };
 
 }  // namespace
@@ -220,6 +264,11 @@ void check_call(const Options& options) {
 Inputs load_inputs(const Options& options, const io::Notices& notices) {
     const auto [file, kernel] = split_program(options.program);
     return Binder(options, notices, file, kernel).bind();
+}
+
+StreamedInputs open_inputs(const Options& options, const io::Notices& notices, const Opener& open) {
+    const auto [file, kernel] = split_program(options.program);
+    return Binder(options, notices, file, kernel).bind_stream(open);
 }
 
 std::optional<std::pair<std::string, std::string>> split_assignment(const std::string& word) {

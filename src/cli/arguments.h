@@ -1,12 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
 #include "cli/options.h"
 #include "io/request.h"
 #include "ir/call.h"
+#include "stream/stream.h"
 
 namespace tegula::cli {
 
@@ -14,12 +16,30 @@ namespace tegula::cli {
 /// For `explain` and `bench`, an array that sizes stand in for has no data; for `explain`, nor need any other.
 ir::Call load_call(const Options& options, const io::Notices& notices);
 
+struct Sound {
+    std::int64_t rate = 0;
+    std::int64_t length = 0;
+};
+
 struct Inputs {
     ir::Call call;
     std::optional<io::Geometry> geometry;  ///< Of the first parameter whose file has one.
+    std::optional<Sound> sound;            ///< Likewise.
+    std::set<std::string> endless;         ///< The results whose lengths are not known yet.
 };
 
 Inputs load_inputs(const Options& options, const io::Notices& notices);
+
+struct StreamedInputs {
+    stream::Source source;
+    Inputs others;  ///< With no call.
+};
+
+/// Starts to read an argument in pieces, and gives its outline.
+using Opener = std::function<Array(const std::string& text, const io::Request& request)>;
+
+/// The same for `--stream`: the arrays that share the first axis of the first are left to `open`.
+StreamedInputs open_inputs(const Options& options, const io::Notices& notices, const Opener& open);
 
 /// Throws the errors of the program, and of the names of its arguments. It reads no argument.
 void check_call(const Options& options);

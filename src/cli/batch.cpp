@@ -87,7 +87,7 @@ private:
         const auto computed = std::make_shared<Computed>();
         computed->files = open_outputs(inputs, options, once(), Folders::Make);
         const std::unique_ptr<driver::Job> job = driver::Job::prepare(inputs.call, options.driver);
-        note_dropped_pins(*job, once());
+        note_dropped_pins(job->report().dropped_pins, once());
         const Clock::time_point start = Clock::now();
         job->run();
         computed->outcome = {seconds_since(start), job->compiled(), job->target(), result_names(inputs.call.kernel),

@@ -20,7 +20,10 @@ bool check(const Options& options, Console& console);
 /// Tells the error of each run that has one and goes on. If any had, it ends with an Error that counts them.
 void run_matches(const std::vector<Match>& matches, const Options& options, Console& console);
 
-void note_dropped_pins(const driver::Job& job, const io::Notices& notices);
+/// Reads, computes and writes side by side, a chunk at a time.
+void run_stream(const Options& options, Console& console);
+
+void note_dropped_pins(const std::vector<plan::DroppedPin>& pins, const io::Notices& notices);
 
 /// Plans and compiles the call, with a note for each pin that the plan dropped.
 std::unique_ptr<driver::Job> prepare_job(const ir::Call& call, const Options& options, Console& console);

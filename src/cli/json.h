@@ -10,6 +10,7 @@
 #include "calibrate/calibrate.h"
 #include "cli/timing.h"
 #include "driver/driver.h"
+#include "io/convert.h"
 #include "runtime/backend.h"
 
 namespace tegula::cli {
@@ -20,6 +21,7 @@ struct RunOutcome {
     driver::Target target = driver::Target::Cpu;
     std::vector<std::string> names;  ///< Of the results, in the kernel's order.
     NamedArrays results;
+    std::map<std::string, io::Summary> summaries;  ///< Of the streamed results that no file takes, which have no data.
 };
 
 /// One run of a pattern.

@@ -105,6 +105,9 @@ void add_commands(CLI::App& app, Options& options) {
            "--spacing", [&](const std::string& text) { options.spacing = parse_spacing(text); },
            "Millimetres along each axis of a scan that takes no argument's geometry")
         ->type_name("MM[,MM ...]");
+    add_number(run, "--rate", options.rate, 1, INT32_MAX, "Samples a second of a wav that takes no argument's rate");
+    add_number(run, "--stream", options.stream, 1, INT32_MAX,
+               "Work through the input N entries of its first axis at a time");
 
     CLI::App& explain = add_command(app, options, Command::Explain, "explain", "Show the plan and why it won");
     add_call(explain, options);

@@ -20,6 +20,8 @@ struct Options {
     driver::Options driver;
     const io::Colormap* colormap = nullptr;
     std::vector<double> spacing;
+    int rate = 0;     ///< Samples a second; 0 if none is given.
+    int stream = 0;   ///< Entries in a chunk; 0 is one piece.
     int runs = 0;     ///< 0 leaves it to `bench`.
     int sweep = 0;    ///< Candidates for `bench` to time; 0 is only the plan.
     int seconds = 8;  ///< For `calibrate` to take samples.

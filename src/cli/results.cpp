@@ -37,9 +37,8 @@ void check_spacing(const Inputs& inputs, const Options& options, const io::Resul
     if (!used) notices.warn("--spacing has no effect, since no result goes to a scan without an argument's geometry");
 }
 
-std::string summary_line(const std::string& name, const Array& array) {
+std::string summary_line(const std::string& name, const Array& array, const io::Summary& summary) {
     std::string line = fmt::format("{}: {}", name, format_type(array.type, array.shape));
-    const io::Summary summary = io::summarise(array);
     const auto extreme = [&](double value) {
         constexpr double exact_below = 0x1p53;
         const bool whole = is_integer(array.type) && std::abs(value) < exact_below;
@@ -69,6 +68,7 @@ io::ResultFiles open_outputs(const Inputs& inputs, const Options& options, const
         outlines[result.name] = ir::outline_of(call.kernel, call.arguments, result.var);
     }
     io::ResultFiles files;
+    bool rate_is_used = options.rate == 0;
     for (const std::string& word : options.outputs) {
         const auto assignment = split_assignment(word);
         const std::string name = assignment ? assignment->first : only_result(call, outlines, word);
@@ -86,8 +86,13 @@ io::ResultFiles open_outputs(const Inputs& inputs, const Options& options, const
             std::error_code ignored;
             std::filesystem::create_directories(std::filesystem::path(io::locate(path).path).parent_path(), ignored);
         }
-        files.add(name, outlines.at(name), path);
+        Array outline = outlines.at(name);
+        const bool takes_rate = inputs.sound && !outline.shape.empty() && outline.shape[0] == inputs.sound->length;
+        if (inputs.endless.contains(name)) outline.shape[0] = 1;
+        files.add(name, outline, path, takes_rate ? inputs.sound->rate : options.rate);
+        rate_is_used = rate_is_used || (!takes_rate && files.has_sound(name));
     }
+    if (!rate_is_used) notices.warn("--rate has no effect, since no result goes to a wav without an argument's rate");
     if (options.json && files.uses_standard_output())
         throw UsageError("--json and a result cannot share standard output");
     if (options.colormap != nullptr && !files.has_flat_picture()) {
@@ -104,7 +109,9 @@ std::string describe(const RunOutcome& outcome, const io::ResultFiles& files, co
         if (result.shape.empty()) {
             text += prefix + fmt::format("{} = {}\n", name, io::format_element(io::elements_of(result, 0, 1), 0));
         } else if (!files.takes(name)) {
-            text += prefix + summary_line(name, result);
+            text += prefix +
+                    summary_line(name, result,
+                                 outcome.summaries.contains(name) ? outcome.summaries.at(name) : io::summarise(result));
         }
     }
     return text;

@@ -19,8 +19,8 @@ RunOutcome compute(const ir::Call& call, const Options& options, Console& consol
 
 }  // namespace
 
-void note_dropped_pins(const driver::Job& job, const io::Notices& notices) {
-    for (const plan::DroppedPin& dropped : job.report().dropped_pins) {
+void note_dropped_pins(const std::vector<plan::DroppedPin>& pins, const io::Notices& notices) {
+    for (const plan::DroppedPin& dropped : pins) {
         notices.note(fmt::format("{} is dropped for {}: {}", dropped.pin, dropped.where, dropped.reason));
     }
 }
@@ -28,13 +28,15 @@ void note_dropped_pins(const driver::Job& job, const io::Notices& notices) {
 std::unique_ptr<driver::Job> prepare_job(const ir::Call& call, const Options& options, Console& console) {
     console.begin("compiling");
     std::unique_ptr<driver::Job> job = driver::Job::prepare(call, options.driver);
-    note_dropped_pins(*job, console.notices());
+    note_dropped_pins(job->report().dropped_pins, console.notices());
     return job;
 }
 
 void run(const Options& options, Console& console) {
-    if (const std::vector<Match> matches = expand_pattern(options); !matches.empty())
-        return run_matches(matches, options, console);
+    const std::vector<Match> matches = expand_pattern(options);
+    if (options.stream > 0 && !matches.empty()) throw UsageError("--stream takes one input, not a pattern");
+    if (options.stream > 0) return run_stream(options, console);
+    if (!matches.empty()) return run_matches(matches, options, console);
     const Inputs inputs = load_inputs(options, console.notices());
     io::ResultFiles files = open_outputs(inputs, options, console.notices());
     const RunOutcome outcome = compute(inputs.call, options, console);

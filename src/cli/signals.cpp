@@ -1,9 +1,13 @@
 #include "cli/signals.h"
 
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <csignal>
+#include <cstring>
 
 #include "cli/console.h"
 #include "io/output.h"
@@ -15,8 +19,14 @@ namespace {
 enum class State : std::uint8_t { Open, Protected, Dying };
 std::atomic<State> state{State::Open};
 std::atomic<int> pending{0};
+/// The descriptor of the Stop that the next Ctrl-C raises.
+std::atomic<int> stop_on_interrupt{-1};
 
 void on_interrupt(int signal) {
+    if (const int stop = signal == SIGINT ? stop_on_interrupt.exchange(-1) : -1; stop >= 0) {
+        eventfd_write(stop, 1);
+        return;
+    }
     pending = signal;
     if (State expected = State::Open; !state.compare_exchange_strong(expected, State::Dying)) return;
     io::remove_unfinished_files();
@@ -44,6 +54,24 @@ void install_signal_handlers() {
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU}) handle(signal, on_interrupt);
     // Unlike SIG_IGN, a handler is not passed on to the compiler that Tegula starts.
     for (const int signal : {SIGPIPE, SIGXFSZ}) handle(signal, [](int) {});
+}
+
+Stop::Stop() : descriptor_(eventfd(0, EFD_CLOEXEC)) {
+    if (descriptor_ < 0) throw Error(std::string("cannot open a descriptor: ") + std::strerror(errno));
+}
+
+Stop::~Stop() {
+    stop_on_interrupt = -1;
+    close(descriptor_);
+}
+
+void Stop::raise_on_interrupt() const { stop_on_interrupt = descriptor_; }
+
+void Stop::raise() const { eventfd_write(descriptor_, 1); }
+
+bool Stop::is_raised() const {
+    pollfd readable{descriptor_, POLLIN, 0};
+    return poll(&readable, 1, 0) > 0;
 }
 
 void without_interruption(const std::function<void()>& work) {

@@ -8,6 +8,25 @@ namespace tegula::cli {
 /// A closed pipe and a limit on file size become errors of the write that meets them.
 void install_signal_handlers();
 
+/// Tells readers that the input is to end here, also those that wait on a pipe. There is one at a time.
+class Stop {
+public:
+    Stop();
+    Stop(const Stop&) = delete;
+    Stop& operator=(const Stop&) = delete;
+    ~Stop();
+
+    /// From now on the first Ctrl-C does no more than raise it.
+    void raise_on_interrupt() const;
+    void raise() const;
+    bool is_raised() const;
+    /// It becomes readable.
+    int descriptor() const { return descriptor_; }
+
+private:
+    int descriptor_;
+};
+
 /// Holds such a signal back until `work` is done.
 void without_interruption(const std::function<void()>& work);
 

@@ -3,11 +3,12 @@ tegula_layer(io tegula_support)
 target_link_libraries(tegula_io PRIVATE ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # These run once per element of a file.
 set_source_files_properties(convert.cpp fields.cpp lines.cpp number.cpp text.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(raw.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # The library of each format may be absent. CMAKE_DISABLE_FIND_PACKAGE_<NAME>=ON builds without one that is present.
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 set(formats "")
-foreach(name PNG JPEG TIFF Nifti Gdcm)
+foreach(name PNG JPEG TIFF Nifti Gdcm Sndfile)
     find_package(${name})
     if(${name}_FOUND)
         string(TOUPPER TEGULA_HAS_${name} definition)
@@ -35,6 +36,7 @@ endfunction()
 load_on_demand(JPEG "${JPEG_LIBRARY}" jpeg.cpp)
 load_on_demand(TIFF "${TIFF_LIBRARY}" tiff_file.cpp tiff_reader.cpp tiff_writer.cpp)
 load_on_demand(Nifti "${Nifti_LIBRARY}" nifti.cpp)
+load_on_demand(Sndfile "${Sndfile_LIBRARY}" wav_reader.cpp)
 
 if(PNG_FOUND)
     target_link_libraries(tegula_io PRIVATE PNG::PNG)

@@ -6,10 +6,14 @@
 #include <cmath>
 #include <cstring>
 
+#include "io/pieces.h"
+
 namespace tegula::io {
 namespace {
 
 int stored_size(const Encoding& encoding) { return encoding.half ? 2 : byte_size(encoding.type); }
+
+bool is_endless(const Encoding& encoding) { return !encoding.shape.empty() && encoding.shape[0] == unknown_length; }
 
 [[noreturn]] void refuse_truncated(const Input& input, const Encoding& encoding, std::int64_t held) {
     input.fail(fmt::format("it is truncated: {} bytes of data are too few for [{}] elements of {} bytes", held,
@@ -18,7 +22,7 @@ int stored_size(const Encoding& encoding) { return encoding.half ? 2 : byte_size
 
 /// Nothing if no file could be that long.
 std::optional<std::int64_t> stored_bytes(const Encoding& encoding) {
-    if (std::ranges::count(encoding.shape, 0) > 0) return 0;
+    if (std::ranges::count(encoding.shape, 0) > 0 || is_endless(encoding)) return 0;
     std::int64_t bytes = stored_size(encoding);
     for (const std::int64_t extent : encoding.shape) {
         if (__builtin_mul_overflow(bytes, extent, &bytes)) return std::nullopt;
@@ -71,34 +75,42 @@ private:
     std::int64_t index_ = 0;
 };
 
-void fill(const Array& array, Input& input, const Encoding& encoding, const Request& request) {
-    const std::int64_t size = array.size();
-    const int width = byte_size(array.type);
-    const bool converts = encoding.type != array.type || encoding.rescale.changes();
+/// A Filler. In column-major order it takes the whole array at once.
+std::int64_t fill(std::byte* to, std::int64_t start, std::int64_t size, Input& input, const Encoding& encoding,
+                  const Request& request) {
+    const int width = byte_size(request.type);
+    const bool converts = encoding.type != request.type || encoding.rescale.changes();
     std::vector<double> rescaled;
     std::vector<std::byte> unconverted(converts ? std::min(size, block_elements) * byte_size(encoding.type) : 0);
     std::vector<std::byte> unordered(encoding.column_major ? std::min(size, block_elements) * width : 0);
     ColumnWalk walk(encoding.shape);
     for (std::int64_t first = 0; first < size; first += block_elements) {
-        const std::int64_t count = std::min(block_elements, size - first);
-        std::byte* converted = encoding.column_major ? unordered.data() : array.data.get() + first * width;
+        const std::int64_t wanted = std::min(block_elements, size - first);
+        std::byte* converted = encoding.column_major ? unordered.data() : to + first * width;
         std::byte* stored = converts ? unconverted.data() : converted;
-        const std::int64_t got = input.read(stored, count * stored_size(encoding));
-        if (got < count * stored_size(encoding)) refuse_truncated(input, encoding, first * stored_size(encoding) + got);
+        const std::int64_t got = input.read(stored, wanted * stored_size(encoding));
+        const std::int64_t count = got / stored_size(encoding);
+        if (count < wanted && is_endless(encoding)) {
+            report_leftover(input, got % stored_size(encoding), "byte", "sample", request);
+        } else if (count < wanted && !input.was_stopped()) {
+            refuse_truncated(input, encoding, (start + first) * stored_size(encoding) + got);
+        }
         decode(encoding, stored, count);
 
         Elements block{encoding.type, stored, count};
         if (encoding.rescale.changes()) block = encoding.rescale.apply(block, rescaled);
-        if (const auto misfit = converts ? convert_exactly(block, array.type, converted) : std::nullopt) {
-            std::int64_t index = first + *misfit;
+        if (const auto misfit = converts ? convert_exactly(block, request.type, converted) : std::nullopt) {
+            std::int64_t index = start + first + *misfit;
             for (std::int64_t i = 0; encoding.column_major && i <= *misfit; ++i) index = walk.next();
             const std::string where = encoding.shape.empty() ? "" : " at " + format_position(encoding.shape, index);
             input.fail(does_not_fit(format_element(block, *misfit) + where, request));
         }
         for (std::int64_t i = 0; encoding.column_major && i < count; ++i) {
-            std::memcpy(array.data.get() + walk.next() * width, converted + i * width, width);
+            std::memcpy(to + walk.next() * width, converted + i * width, width);
         }
+        if (count < wanted) return first + count;
     }
+    return size;
 }
 
 }  // namespace
@@ -117,9 +129,14 @@ Array read_elements(Input& input, const Encoding& encoding, Layout layout, const
     if (!bytes || *bytes > input.remaining().value_or(*bytes)) {
         refuse_truncated(input, encoding, input.remaining().value_or(0));
     }
-    Array array = request.make(fit_shape(encoding.shape, layout, request, input.name()), input.name());
-    if (array.data && *bytes > 0) fill(array, input, encoding, request);
-    return array;
+    Request ordered = request;
+    if (encoding.column_major) ordered.pieces = nullptr;
+    return read_in_order(
+        input, fit_shape(encoding.shape, layout, request, input.name()), ordered,
+        [&](std::byte* to, std::int64_t first, std::int64_t count) {
+            return fill(to, first, count, input, encoding, request);
+        },
+        [&](std::int64_t elements) { refuse_truncated(input, encoding, elements * stored_size(encoding)); });
 }
 
 }  // namespace tegula::io

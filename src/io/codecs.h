@@ -38,6 +38,18 @@ constexpr std::size_t dicom_magic_offset = 128;
 /// A file, or the series in a folder.
 Array read_dicom(Input& input, const Format& format, const Request& request);
 
+Array read_wav(Input& input, const Format& format, const Request& request);
+void write_wav(Output& output, const Format& format, const Array& array, const WriteOptions& options);
+std::string wav_obstacle(const Format& format, const Array& outline);
+
+/// pcm16, and the I/Q pairs of radios.
+Array read_samples(Input& input, const Format& format, const Request& request);
+void write_samples(Output& output, const Format& format, const Array& array, const WriteOptions& options);
+std::string samples_obstacle(const Format& format, const Array& outline);
+
+/// Writes each as the nearest value of `type`, and warns of those that are clipped.
+void write_elements(Output& output, Type type, const Array& array, const WriteOptions& options);
+
 /// The format's name is that of the element type.
 Array read_raw(Input& input, const Format& format, const Request& request);
 void write_raw(Output& output, const Format& format, const Array& array, const WriteOptions& options);

@@ -141,9 +141,10 @@ std::string format_element(Elements elements, std::int64_t index) {
 
 std::string format_position(const Shape& shape, std::int64_t flat_index) {
     Shape position(shape.size());
-    for (std::size_t axis = shape.size(); axis-- > 0; flat_index /= shape[axis]) {
+    for (std::size_t axis = shape.size(); axis-- > 1; flat_index /= shape[axis]) {
         position[axis] = flat_index % shape[axis];
     }
+    if (!shape.empty()) position[0] = flat_index;
     return fmt::format("[{}]", fmt::join(position, ", "));
 }
 
@@ -155,6 +156,17 @@ std::string does_not_fit(const std::string& value, const Request& request) {
                                                 to_string(Scalar::highest(type)))
                                   : "no imaginary part";
     return fmt::format("{} does not fit '{}', whose type {} holds {}", value, request.name, type_name(type), holds);
+}
+
+Summary combine(const Summary& a, std::int64_t a_size, const Summary& b, std::int64_t b_size) {
+    const auto a_count = static_cast<double>(a_size - a.not_finite);
+    const auto b_count = static_cast<double>(b_size - b.not_finite);
+    Summary both = a_count > 0 ? a : b;
+    both.not_finite = a.not_finite + b.not_finite;
+    if (a_count == 0 || b_count == 0) return both;
+    const double share = b_count / (a_count + b_count);
+    return {std::min(a.lowest, b.lowest), std::max(a.highest, b.highest), a.mean * (1 - share) + b.mean * share,
+            both.not_finite};
 }
 
 Summary summarise(const Array& array) {

@@ -64,5 +64,7 @@ struct Summary {
 
 /// Of a complex array, it is the magnitudes that are summarised.
 Summary summarise(const Array& array);
+/// That of two arrays together, given their sizes.
+Summary combine(const Summary& a, std::int64_t a_size, const Summary& b, std::int64_t b_size);
 
 }  // namespace tegula::io

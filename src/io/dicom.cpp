@@ -167,8 +167,8 @@ Array read_dicom(Input& input, const Format&, const Request& request) {
     const Geometry geometry = geometry_of(parts, input, request.notices);
     Raster raster = raster_of(parts[0].description, input);
     if (geometry.extents[0] > 1 || wants_volume(request, raster.channels)) raster.pages = geometry.extents[0];
-    PictureReader reader(raster, input, request);
     request.place(geometry);
+    PictureReader reader(raster, input, request);
     if (request.shape_only) return reader.array();
 
     const Array plane = Array::zeros(Type::U8, {raster.height, raster.row_bytes()}, input.name());

@@ -47,6 +47,12 @@ constexpr Format dicom = {"dcm", Kind::Scan, read_dicom, nullptr, dicom_obstacle
 constexpr Format dicom = {.name = "dcm", .missing = "GDCM (libgdcm-dev)"};
 #endif
 
+#ifdef TEGULA_HAS_SNDFILE
+constexpr Format wav = {"wav", Kind::Sound, read_wav, write_wav, wav_obstacle};
+#else
+constexpr Format wav = {.name = "wav", .missing = "libsndfile (libsndfile1-dev)"};
+#endif
+
 Format renamed(Format format, std::string_view name) {
     format.name = name;
     return format;
@@ -57,6 +63,10 @@ const std::vector<Format>& formats() {
         std::vector<Format> rows = {
             png, jpeg, renamed(jpeg, "jpeg"), tiff, renamed(tiff, "tiff"), nifti, renamed(nifti, "nii.gz"), dicom};
         rows.push_back({"npy", Kind::Array, read_npy, write_npy});
+        rows.push_back(wav);
+        for (const char* name : {"pcm16", "cu8", "cs8", "cs16", "cf32"}) {
+            rows.push_back({name, Kind::Raw, read_samples, write_samples, samples_obstacle});
+        }
         for (const char* name : {"pgm", "ppm", "pnm"}) {
             rows.push_back({name, Kind::Picture, read_netpbm, write_netpbm, netpbm_obstacle});
         }
@@ -72,10 +82,11 @@ const std::vector<Format>& formats() {
 }
 
 /// Formats that must not be mistaken for a misspelling, or for part of a path.
-constexpr std::array<std::string_view, 8> unsupported = {"gz", "wav", "pcm16", "cu8", "cs8", "cs16", "cf32", "npz"};
+constexpr std::array<std::string_view, 2> unsupported = {"gz", "npz"};
 
 constexpr std::string_view supported =
-    "npy, png, jpg, tif, pgm, ppm, nii, nii.gz, dcm, text (txt, csv, tsv, dat) and raw elements (u8, f32 ...)";
+    "npy, png, jpg, tif, pgm, ppm, nii, nii.gz, dcm, wav, text (txt, csv, tsv, dat), samples (pcm16, cu8, cs8, "
+    "cs16, cf32) and raw elements (u8, f32 ...)";
 
 /// Bytes that show a file with no extension not to be text.
 struct Signature {
@@ -84,10 +95,11 @@ struct Signature {
     std::size_t offset = 0;
 };
 
-constexpr std::array<Signature, 10> signatures = {{
+constexpr std::array<Signature, 11> signatures = {{
     {"dcm", dicom_magic, dicom_magic_offset},  // First, since what is before it may start as a TIFF does.
     {"npy", npy_magic},
     {"png", png_magic},
+    {"wav", "WAVE", 8},
     {"jpg", "\xff\xd8\xff"},
     {"tif", "II*\0"sv},
     {"tif", "MM\0*"sv},
@@ -109,11 +121,11 @@ const Format* format_named(const std::string& name, const std::string& path) {
                     quote(path), name, found->missing));
 }
 
-const Format& format_by_content(Input& input, const Location& location) {
+const Format& format_by_content(Input& input, const Location& location, const Request& request) {
     constexpr std::size_t enough = 512;
-    input.make_seekable();
+    request.pieces != nullptr ? input.hold_start() : input.make_seekable();
     std::string start(enough, ' ');
-    input.read(start.data(), enough);
+    input.read_some(start.data(), enough);
     input.rewind();
     for (const auto& [format, bytes, offset] : signatures) {
         if (start.compare(offset, bytes.size(), bytes) == 0) return *format_named(std::string(format), location.path);
@@ -147,8 +159,15 @@ Location locate(const std::string& text) {
 Array read_file(const std::string& text, const Request& request) {
     const Location location = locate(text);
     Input input(location.path);
-    const Format& format = location.assumed ? format_by_content(input, location) : *location.format;
-    return format.read(input, format, request);
+    if (request.pieces != nullptr) input.stop_when_readable(request.pieces->stop);
+    const Format& format = location.assumed ? format_by_content(input, location, request) : *location.format;
+    if (format.kind != Kind::Text) input.let_go();
+    Array array = format.read(input, format, request);
+    if (request.pieces == nullptr || !array.data) return array;
+    // Its entries are not stored in order.
+    request.pieces->open({array.type, array.shape});
+    request.pieces->take(array);
+    return {array.type, array.shape};
 }
 
 }  // namespace tegula::io

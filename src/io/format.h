@@ -20,10 +20,14 @@ struct WriteOptions {
     std::optional<Geometry> geometry;
     /// For any other: the millimetres along a result's last axes, or one number for all. It may be empty.
     std::vector<double> spacing;
+    std::int64_t rate = 0;  ///< Of a sound, in samples a second.
+    /// If set, the array has no data and this gives its entries in order, and then nothing. See pieces.h.
+    std::function<std::optional<Array>()> next_piece;
+    std::pair<double, double> range;  ///< Of those pieces, for a colormap.
 };
 
 struct Format {
-    enum class Kind : std::uint8_t { Array, Text, Picture, Scan, Raw };
+    enum class Kind : std::uint8_t { Array, Text, Picture, Scan, Sound, Raw };
 
     /// In lower case. It is both the extension and the prefix in FORMAT:PATH.
     std::string_view name;
@@ -51,7 +55,7 @@ Location locate(const std::string& text);
 /// Of the "FORMAT:" that `text` starts with; 0 if there is none.
 std::size_t prefix_length(const std::string& text);
 
-/// The file at "PATH" or "FORMAT:PATH", in the parameter's type and rank.
+/// The file at "PATH" or "FORMAT:PATH", in the parameter's type and rank. It has no data if the request takes pieces.
 Array read_file(const std::string& text, const Request& request);
 
 }  // namespace tegula::io

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -34,22 +36,34 @@ Input::~Input() {
     if (descriptor_ >= 0) close(descriptor_);
 }
 
-std::int64_t Input::read(void* to, std::int64_t bytes) {
-    if (size_) bytes = std::min(bytes, *size_ - position_);
-    std::int64_t done = 0;
-    while (done < bytes) {
-        char* next = static_cast<char*>(to) + done;
-        const std::size_t wanted = bytes - done;
-        const std::int64_t got = source_ && !size_ ? source_(next, bytes - done)
-                                 : descriptor_ < 0 ? static_cast<std::int64_t>(held_.copy(next, wanted, position_))
-                                 : size_           ? pread(descriptor_, next, wanted, start_ + position_)
-                                                   : ::read(descriptor_, next, wanted);
-        if (got < 0 && errno == EINTR) continue;
-        if (got < 0) fail(std::strerror(errno));
-        if (got == 0) break;
-        done += got;
-        position_ += got;
+std::int64_t Input::receive(void* to, std::int64_t bytes) {
+    if (source_) return source_(to, bytes);
+    for (;;) {
+        std::array<pollfd, 2> watched = {{{stop_, POLLIN, 0}, {descriptor_, POLLIN, 0}}};
+        if (!size_ && stop_ >= 0 && poll(watched.data(), watched.size(), -1) < 0 && errno == EINTR) continue;
+        stopped_ = stopped_ || watched[0].revents != 0;
+        if (stopped_) return 0;
+        const std::int64_t got =
+            size_ ? pread(descriptor_, to, bytes, start_ + position_) : ::read(descriptor_, to, bytes);
+        if (got >= 0) return got;
+        if (errno != EINTR) fail(std::strerror(errno));
     }
+}
+
+std::int64_t Input::read_some(void* to, std::int64_t bytes) {
+    if (size_) bytes = std::min(bytes, *size_ - position_);
+    if (bytes <= 0) return 0;
+    const bool is_held = position_ < std::ssize(held_);
+    const std::int64_t got =
+        is_held ? static_cast<std::int64_t>(held_.copy(static_cast<char*>(to), bytes, position_)) : receive(to, bytes);
+    if (holds_ && !is_held && !size_) held_.append(static_cast<const char*>(to), got);
+    position_ += got;
+    return got;
+}
+
+std::int64_t Input::read(void* to, std::int64_t bytes) {
+    std::int64_t done = 0;
+    while (const std::int64_t got = read_some(static_cast<char*>(to) + done, bytes - done)) done += got;
     return done;
 }
 
@@ -59,12 +73,9 @@ std::optional<std::int64_t> Input::remaining() const {
 
 void Input::make_seekable() {
     if (size_) return;
-    constexpr std::int64_t block = 1 << 16;
-    for (std::int64_t got = block; got == block;) {
-        held_.resize(position_ + block);
-        got = read(held_.data() + position_, block);
+    hold_start();
+    for (std::string block(1 << 16, '\0'); read_some(block.data(), std::ssize(block)) > 0;) {
     }
-    held_.resize(position_);
     if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
     size_ = std::exchange(position_, 0);
 }

@@ -34,7 +34,9 @@ Lines::Lines(Input& input) : input_(input), buffer_(2, '\0') {
 bool Lines::refill() {
     constexpr std::int64_t block_bytes = 1 << 16;
     std::string block(std::min(block_bytes, input_.remaining().value_or(block_bytes)), '\0');
-    block.resize(input_.read(block.data(), std::ssize(block)));
+    std::int64_t got = input_.read_some(block.data(), std::ssize(block));
+    if (code_ != Code::Utf8 && got % 2 != 0) got += input_.read(block.data() + got, 1);
+    block.resize(got);
     if (code_ != Code::Utf8) block = from_utf16(block, code_ == Code::Utf16Big);
     if (block.find('\0') != std::string::npos) {
         input_.fail("it is not text; name its format, as in 'npy:PATH', or its elements' type, as in 'f32:PATH'");
@@ -56,6 +58,8 @@ std::optional<std::string_view> Lines::next() {
         const char* last = buffer_.data() + buffer_.size();
         length = std::find_if(first + length, last, [](char byte) { return byte == '\n' || byte == '\r'; }) - first;
     } while (start_ + length == buffer_.size() && refill());
+    // A stop may have cut a number in two.
+    if (input_.was_stopped() && start_ + length == buffer_.size()) return std::nullopt;
     const std::string_view line = std::string_view(buffer_).substr(start_, length);
     after_return_ = buffer_[start_ + length] == '\r';
     start_ = std::min(buffer_.size(), start_ + length + 1);

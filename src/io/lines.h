@@ -12,7 +12,7 @@ namespace tegula::io {
 /// byte-order mark; the mark is dropped.
 class Lines {
 public:
-    /// Starts at the beginning of a seekable input.
+    /// Starts at the beginning of a seekable input, or of a pipe whose start is held.
     explicit Lines(Input& input);
 
     /// The next line, without its end. It is valid until the next call.

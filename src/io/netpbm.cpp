@@ -40,7 +40,7 @@ private:
         constexpr std::int64_t block = 1 << 14;
         if (taken_ == std::ssize(held_)) {
             held_.resize(block);
-            held_.resize(input_.read(held_.data(), block));
+            held_.resize(input_.read_some(held_.data(), block));
             taken_ = 0;
         }
         return held_.empty() ? EOF : held_[taken_++];
@@ -84,7 +84,8 @@ Header read_header(Input& input, Numbers& numbers) {
 
     if (!header.plain) numbers.give_back();
     const std::int64_t least_row = header.plain ? raster.width * raster.channels : header.binary_row_bytes();
-    if (least_row > (header.plain ? input.size() : input.remaining().value_or(0)) / raster.height) {
+    if (input.remaining() &&
+        least_row > (header.plain ? input.size() : input.remaining().value_or(0)) / raster.height) {
         input.fail(fmt::format("it is truncated: it is too short for {} by {} pixels", raster.width, raster.height));
     }
     return header;
@@ -93,9 +94,10 @@ Header read_header(Input& input, Numbers& numbers) {
 }  // namespace
 
 Array read_netpbm(Input& input, const Format&, const Request& request) {
-    input.make_seekable();
+    request.pieces != nullptr ? input.hold_start() : input.make_seekable();
     Numbers numbers(input);
     const Header header = read_header(input, numbers);
+    input.let_go();
     const Raster& raster = header.raster;
     PictureReader reader(raster, input, request);
     if (request.shape_only) return reader.array();

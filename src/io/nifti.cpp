@@ -136,11 +136,10 @@ Array read_version(Input& input, bool swapped, double most_bytes, const Request&
     while (const std::int64_t left = static_cast<std::int64_t>(start) - input.position()) {
         if (input.read(skipped.data(), std::min(left, std::ssize(skipped))) == 0) input.fail("it is truncated");
     }
-    Array array = read_elements(input, encoding, Layout::Shaped, request);
     Shape extents = encoding.shape;
     if (header.datatype == DT_RGB24 || header.datatype == DT_RGBA32) extents.pop_back();
     request.place(geometry_of(header, extents));
-    return array;
+    return read_elements(input, encoding, Layout::Shaped, request);
 }
 
 Array read_unpacked(Input& input, double most_bytes, const Request& request) {

@@ -9,6 +9,7 @@
 
 #include "io/binary.h"
 #include "io/codecs.h"
+#include "io/pieces.h"
 #include "io/quote.h"
 
 namespace tegula::io {
@@ -131,6 +132,21 @@ std::string read_header(Input& input) {
     return header_bytes(input, length);
 }
 
+std::string header_of(Type type, const Shape& shape, bool roomy) {
+    constexpr std::size_t alignment = 64;
+    constexpr std::size_t preamble = npy_magic.size() + 4;
+    constexpr std::size_t most_digits = 19;
+    std::string header =
+        fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", byte_size(type) == 1 ? '|' : '<',
+                    type_codes[static_cast<int>(type)], fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+    if (roomy) header.append(most_digits - std::to_string(shape[0]).size(), ' ');
+    header.append(alignment - 1 - (preamble + header.size()) % alignment, ' ');
+    header += '\n';
+    const std::string version_and_length = {1, 0, static_cast<char>(header.size()),
+                                            static_cast<char>(header.size() >> 8)};
+    return std::string(npy_magic) + version_and_length + header;
+}
+
 }  // namespace
 
 Array read_npy(Input& input, const Format&, const Request& request) {
@@ -138,18 +154,14 @@ Array read_npy(Input& input, const Format&, const Request& request) {
     return read_elements(input, HeaderParser(header, input).parse(), Layout::Shaped, request);
 }
 
-void write_npy(Output& output, const Format&, const Array& array, const WriteOptions&) {
-    constexpr std::size_t alignment = 64;
-    constexpr std::size_t preamble = npy_magic.size() + 4;
-    std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                     byte_size(array.type) == 1 ? '|' : '<', type_codes[static_cast<int>(array.type)],
-                                     fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
-    header.append(alignment - 1 - (preamble + header.size()) % alignment, ' ');
-    header += '\n';
-    const std::string version_and_length = {1, 0, static_cast<char>(header.size()),
-                                            static_cast<char>(header.size() >> 8)};
-    output.write(std::string(npy_magic) + version_and_length + header);
-    output.write(array.data.get(), array.bytes());
+void write_npy(Output& output, const Format&, const Array& array, const WriteOptions& options) {
+    // A header that is written again at the end has room for any length.
+    const bool may_change = options.next_piece && !output.file().empty();
+    const std::string first = header_of(array.type, array.shape, may_change);
+    output.write(first);
+    const Shape shape =
+        each_piece(array, options, [&](const Array& piece) { output.write(piece.data.get(), piece.bytes()); });
+    if (shape != array.shape) output.write_at(0, header_of(array.type, shape, true).data(), std::ssize(first));
 }
 
 }  // namespace tegula::io

@@ -111,6 +111,7 @@ void Output::write(const void* from, std::int64_t bytes) {
         const std::int64_t written = ::write(descriptor_, static_cast<const char*>(from) + done, bytes - done);
         if (written >= 0) {
             done += written;
+            bytes_written_ += written;
         } else if (errno == EAGAIN) {
             pollfd ready{descriptor_, POLLOUT, 0};
             poll(&ready, 1, -1);

@@ -34,6 +34,8 @@ public:
     void write(const void* from, std::int64_t bytes);
     void write(std::string_view text) { write(text.data(), std::ssize(text)); }
 
+    std::int64_t bytes_written() const { return bytes_written_; }
+
     /// In place of `write`, for a format that goes back over its file. What is bound for a pipe waits in memory.
     void write_at(std::int64_t position, const void* from, std::int64_t bytes);
     std::int64_t read_at(std::int64_t position, void* to, std::int64_t bytes);
@@ -57,6 +59,7 @@ private:
     std::filesystem::path file_;
     std::string temporary_;
     int descriptor_ = -1;
+    std::int64_t bytes_written_ = 0;
     std::string waiting_;
 };
 

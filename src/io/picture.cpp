@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 
 #include "io/colormap.h"
 
@@ -57,7 +58,8 @@ PictureReader::PictureReader(const Raster& raster, const Input& input, const Req
     } else if (raster.channels > most_channels) {
         throw Error(fmt::format("{}, but {} has {} channels", request.describe(), input.name(), raster.channels));
     }
-    array_ = request.make(shape, input.name());
+    array_ = piece_ = request.pieces != nullptr ? Array{request.type, shape} : request.make(shape, input.name());
+    if (request.pieces != nullptr) piece_entries_ = request.pieces->open(array_);
     if (const auto changes = adaptations(raster.channels, channels_); !changes.empty()) {
         request.notices.note(
             fmt::format("{} is adapted to '{}': {}", input.name(), request.name, fmt::join(changes, " and ")));
@@ -80,6 +82,20 @@ void PictureReader::adapt_pixel(const double* stored, double* adapted) const {
 }
 
 void PictureReader::set_row(std::int64_t y, const std::byte* samples, Rescale rescale) {
+    const std::int64_t entry_rows = raster_.pages ? raster_.height : 1;
+    if (!piece_.data) {
+        piece_.shape[0] = std::min(piece_entries_, array_.shape[0] - y / entry_rows);
+        piece_ = request_.make(piece_.shape, input_.name());
+        first_row_ = y;
+    }
+    convert_row(y, samples, rescale,
+                piece_.data.get() + (y - first_row_) * raster_.width * channels_ * byte_size(piece_.type));
+    if (request_.pieces == nullptr || y + 1 < first_row_ + piece_.shape[0] * entry_rows) return;
+    request_.pieces->take(piece_);
+    piece_.data.reset();
+}
+
+void PictureReader::convert_row(std::int64_t y, const std::byte* samples, Rescale rescale, std::byte* to) {
     const std::int64_t count = raster_.width * channels_;
     Elements row{raster_.type, samples, raster_.width * raster_.channels};
     if (channels_ != raster_.channels || request_.type == Type::Bool) {
@@ -94,10 +110,10 @@ void PictureReader::set_row(std::int64_t y, const std::byte* samples, Rescale re
     } else if (rescale.changes()) {
         row = rescale.apply(row, stored_);
     } else if (row.type == array_.type) {
-        std::copy_n(samples, raster_.row_bytes(), array_.data.get() + y * raster_.row_bytes());
+        std::copy_n(samples, raster_.row_bytes(), to);
         return;
     }
-    if (const auto misfit = convert_exactly(row, array_.type, array_.data.get() + y * count * byte_size(array_.type))) {
+    if (const auto misfit = convert_exactly(row, array_.type, to)) {
         const std::string position = format_position(array_.shape, y * count + *misfit);
         input_.fail(does_not_fit(format_element(row, *misfit) + " at " + position, request_));
     }
@@ -113,15 +129,30 @@ PictureWriter::PictureWriter(const Array& array, const WriteOptions& options, Ty
     shape.resize(3, painted_ ? options.colormap->channels() : 1);
     raster_ = {painted_ ? Type::U8 : stored, shape[0], shape[1], static_cast<int>(shape[2]), raster_.pages};
     row_.resize(raster_.row_bytes());
-    if (!painted_ && (!is_float(array.type) || is_float(stored))) return;
-    const Summary summary = summarise(array);
-    lowest_ = summary.lowest;
-    highest_ = summary.highest;
+    if (!options.next_piece) take(array);
+    if (options.next_piece && painted_) std::tie(lowest_, highest_) = options.range;
 }
 
-void PictureWriter::paint(std::int64_t y) {
+void PictureWriter::take(const Array& piece) {
+    first_element_ += piece_.data ? piece_.size() : 0;
+    piece_ = piece;
+    const bool may_be_black =
+        array_.shape.size() == 2 && is_float(array_.type) && !is_float(raster_.type) && !(highest_ > 1);
+    if (painted_ ? options_.next_piece != nullptr : !may_be_black) return;
+    const Summary summary = summarise(piece);
+    lowest_ = std::fmin(lowest_, summary.lowest);
+    highest_ = std::fmax(highest_, summary.highest);
+}
+
+Elements PictureWriter::values_of(std::int64_t y) {
+    const std::int64_t count = raster_.width * (painted_ ? 1 : raster_.channels);
+    while (!piece_.data || y * count >= first_element_ + piece_.size()) take(options_.next_piece().value());
+    return elements_of(piece_, y * count - first_element_, count);
+}
+
+void PictureWriter::paint(Elements row) {
     std::vector<double> values(raster_.width);
-    convert_to_nearest(elements_of(array_, y * raster_.width, raster_.width), Type::F64, bytes_of(values));
+    convert_to_nearest(row, Type::F64, bytes_of(values));
     // In halves, since the whole range of a double is not a double.
     const double half_range = highest_ / 2 - lowest_ / 2;
     for (std::int64_t x = 0; x < raster_.width; ++x) {
@@ -134,12 +165,11 @@ void PictureWriter::paint(std::int64_t y) {
 }
 
 const std::byte* PictureWriter::row(std::int64_t y) {
-    const std::int64_t count = raster_.width * raster_.channels;
+    const Elements values = values_of(y);
     if (painted_) {
-        paint(y);
+        paint(values);
         return row_.data();
     }
-    const Elements values = elements_of(array_, y * count, count);
     if (values.type == raster_.type) return values.data;
     lost_ += convert_to_nearest(values, raster_.type, row_.data());
     if (values.type == Type::Bool) std::ranges::replace(row_, std::byte{1}, std::byte{255});

@@ -2,6 +2,8 @@
 
 // What all picture formats share: rows of samples, to a parameter and from a result.
 
+#include <cmath>
+
 #include "io/convert.h"
 #include "io/format.h"
 
@@ -26,12 +28,14 @@ class PictureReader {
 public:
     PictureReader(const Raster& raster, const Input& input, const Request& request);
 
-    /// It has no data, and takes no rows, if only its shape was requested.
+    /// It has no data, and takes no rows, if only its shape was requested. Nor has it any if the request takes pieces:
+    /// then rows must come in order.
     const Array& array() const { return array_; }
     void set_row(std::int64_t y, const std::byte* samples, Rescale rescale = {});
 
 private:
     void adapt_pixel(const double* stored, double* adapted) const;
+    void convert_row(std::int64_t y, const std::byte* samples, Rescale rescale, std::byte* to);
 
     Raster raster_;
     const Input& input_;
@@ -39,6 +43,9 @@ private:
     int channels_ = 1;
     double white_ = 255;
     Array array_;
+    Array piece_;  ///< The entries that the next rows go to: all of them, unless the request takes pieces.
+    std::int64_t piece_entries_ = 0;
+    std::int64_t first_row_ = 0;
     std::vector<double> stored_;
     std::vector<double> adapted_;
 };
@@ -50,20 +57,24 @@ public:
     PictureWriter(const Array& array, const WriteOptions& options, Type stored);
 
     const Raster& raster() const { return raster_; }
-    /// Valid until the next call.
+    /// Valid until the next call. Rows are taken in order.
     const std::byte* row(std::int64_t y);
     /// Tells what was lost, once every row has been taken.
     void report(const Output& output) const;
 
 private:
-    void paint(std::int64_t y);
+    Elements values_of(std::int64_t y);
+    void take(const Array& piece);
+    void paint(Elements row);
 
     const Array& array_;
     const WriteOptions& options_;
     Raster raster_;
+    Array piece_;
+    std::int64_t first_element_ = 0;  ///< Of the piece.
     bool painted_ = false;
-    double lowest_ = 0;
-    double highest_ = 0;
+    double lowest_ = NAN;
+    double highest_ = NAN;
     std::int64_t lost_ = 0;  ///< Values that were clipped or, under a colormap, not numbers.
     std::vector<std::byte> row_;
 };

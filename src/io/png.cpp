@@ -92,7 +92,7 @@ Raster read_header(Codec<Input>& codec, Input& input) {
     const std::int64_t height = png_get_image_height(png, info);
     const double least_bytes =
         static_cast<double>(png_get_rowbytes(png, info)) * static_cast<double>(height) / most_deflation;
-    if (static_cast<double>(input.size()) < least_bytes) input.fail("it is truncated");
+    if (input.remaining() && static_cast<double>(input.size()) < least_bytes) input.fail("it is truncated");
 
     codec.call([&] {
         if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE) {
@@ -112,7 +112,7 @@ Raster read_header(Codec<Input>& codec, Input& input) {
 }  // namespace
 
 Array read_png(Input& input, const Format&, const Request& request) {
-    input.make_seekable();
+    if (request.pieces == nullptr) input.make_seekable();
     Codec codec(input);
     const Raster raster = read_header(codec, input);
     PictureReader reader(raster, input, request);

@@ -23,6 +23,17 @@ struct Axis {
     std::optional<std::int64_t> extent;  ///< If it is known already.
 };
 
+/// The first extent of what comes down a pipe.
+constexpr std::int64_t unknown_length = -1;
+
+/// Takes an array a few entries of its first axis at a time. An exception from either function ends the reading.
+struct Pieces {
+    /// Hears the type and shape, and says how many entries a piece should have.
+    std::function<std::int64_t(const Array& outline)> open;
+    std::function<void(Array piece)> take;
+    int stop = -1;  ///< A descriptor. Once it is readable, a pipe seems to have ended.
+};
+
 struct Request {
     std::string name;
     Type type = Type::F32;
@@ -34,6 +45,9 @@ struct Request {
     Notices notices;
     /// Hears where the voxels of a scan lie.
     std::function<void(const Geometry&)> place = [](const Geometry&) {};
+    /// Hears a sound's samples a second.
+    std::function<void(std::int64_t)> hear_rate = [](std::int64_t) {};
+    const Pieces* pieces = nullptr;
 
     /// Such as "'u' is f32[H, W] with W = 4".
     std::string describe() const;

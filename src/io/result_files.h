@@ -12,8 +12,8 @@ namespace tegula::io {
 class ResultFiles {
 public:
     /// Sends the result `name` to "PATH" or "FORMAT:PATH". It throws at once if the path cannot be written, or the
-    /// format cannot hold an array like `outline`, which needs no data.
-    void add(const std::string& name, const Array& outline, const std::string& where);
+    /// format cannot hold an array like `outline`, which needs no data. A sound needs a `rate`, in samples a second.
+    void add(const std::string& name, const Array& outline, const std::string& where, std::int64_t rate = 0);
 
     bool takes(const std::string& name) const;
     bool uses_standard_output() const;
@@ -21,6 +21,14 @@ public:
     bool has_flat_picture() const;
     /// The shapes of the results that go to scans, which have a geometry.
     std::vector<Shape> scan_shapes() const;
+
+    bool has_sound(const std::string& name) const;
+
+    /// Writes the pieces that its options give to one file, as `write_pieces` does. Each may run on a thread of its
+    /// own.
+    using Writer = std::function<void(const Array& outline, WriteOptions options)>;
+    /// One for each file that takes the result. `write` then passes over those.
+    std::vector<Writer> piece_writers(const std::string& name);
 
     /// Writes everything, files under temporary names.
     void write(const NamedArrays& results, const WriteOptions& options);
@@ -33,6 +41,8 @@ private:
         const Format* format = nullptr;
         Shape shape;
         std::unique_ptr<Output> output;
+        std::int64_t rate = 0;
+        bool in_pieces = false;
     };
     std::vector<Entry> entries_;
 };

@@ -46,10 +46,11 @@ public:
     Surveyor(Input& input, const Format& format, const Request& request)
         : input_(input), format_(format), request_(request) {}
 
-    Table run() {
+    Table run(std::int64_t most_rows) {
         Lines lines(input_);
         while (const auto line = lines.next()) {
             if (const std::string_view row = content_of(*line); !row.empty()) add(row, lines.number());
+            if (table_.rows == most_rows) break;
         }
         if (table_.rows == 0) return without_numbers();
         table_.separator = separator();
@@ -149,8 +150,8 @@ private:
 
 }  // namespace
 
-Table survey(Input& input, const Format& format, const Request& request) {
-    return Surveyor(input, format, request).run();
+Table survey(Input& input, const Format& format, const Request& request, std::int64_t most_rows) {
+    return Surveyor(input, format, request).run(most_rows);
 }
 
 void refuse_line(const Input& input, std::int64_t line, std::string_view cause) {

@@ -14,8 +14,8 @@ struct Table {
 };
 
 /// Goes through a seekable input once, to skip its titles, count its rows and settle its separator. What could be
-/// read in two ways is an Error that names the line.
-Table survey(Input& input, const Format& format, const Request& request);
+/// read in two ways is an Error that names the line. Of a pipe, it sees only the first `most_rows`.
+Table survey(Input& input, const Format& format, const Request& request, std::int64_t most_rows = INT64_MAX);
 
 /// Throws an Error that names the file and the line.
 [[noreturn]] void refuse_line(const Input& input, std::int64_t line, std::string_view cause);

@@ -7,6 +7,7 @@
 #include "io/fields.h"
 #include "io/lines.h"
 #include "io/number.h"
+#include "io/pieces.h"
 #include "io/quote.h"
 #include "io/survey.h"
 
@@ -25,18 +26,23 @@ bool could_be_thousands(std::string_view field, char mark) {
 
 class TableReader {
 public:
-    TableReader(Input& input, const Table& table, const Request& request)
-        : input_(input), table_(table), request_(request), lines_(input) {}
+    /// A table may have an unknown number of rows.
+    TableReader(Input& input, const Table& table, std::int64_t last_columns, const Request& request)
+        : input_(input), table_(table), last_columns_(last_columns), request_(request), lines_(input) {}
 
-    /// Checks the length of every row, and reads the values unless `to` is null.
-    void read(std::byte* to, std::int64_t last_columns) {
+    /// Reads up to `count` values, and gives how many there were.
+    std::int64_t read(std::byte* to, std::int64_t count) {
         const int width = byte_size(request_.type);
-        for (std::int64_t row = 0; row < table_.rows; ++row) {
-            split(next_row(), table_.separator, fields_);
-            if (std::ssize(fields_) != (row + 1 < table_.rows ? table_.columns : last_columns)) refuse_length();
-            for (std::size_t column = 0; to != nullptr && column < fields_.size(); ++column, to += width) {
-                value(column, to);
-            }
+        for (std::int64_t done = 0; done < count; ++done, to += width) {
+            if (column_ == fields_.size() && !next_row()) return done;
+            value(column_++, to);
+        }
+        return count;
+    }
+
+    /// Checks the length of every row that is left, and tells of any doubt about the values that were read.
+    void finish() {
+        while (next_row()) {
         }
         // Points are in doubt only beside semicolons, which come from lands where they group thousands.
         const std::string& doubted = table_.separator == ';' && with_comma_.empty() ? with_point_ : with_comma_;
@@ -48,12 +54,18 @@ public:
 private:
     [[noreturn]] void refuse(std::string_view cause) const { refuse_line(input_, lines_.number(), cause); }
 
-    std::string_view next_row() {
+    bool next_row() {
+        if (rows_ == table_.rows) return false;
         while (const auto line = lines_.next()) {
             const std::string_view row = content_of(*line);
-            if (!row.empty() && lines_.number() >= table_.first_line) return row;
+            if (row.empty() || lines_.number() < table_.first_line) continue;
+            split(row, table_.separator, fields_);
+            column_ = 0;
+            if (std::ssize(fields_) != (++rows_ == table_.rows ? last_columns_ : table_.columns)) refuse_length();
+            return true;
         }
-        input_.fail("it changed while it was being read");
+        if (table_.rows != unknown_length) input_.fail("it changed while it was being read");
+        return false;
     }
 
     [[noreturn]] void refuse_length() const {
@@ -101,8 +113,11 @@ private:
 
     Input& input_;
     const Table& table_;
+    std::int64_t last_columns_;
     const Request& request_;
     Lines lines_;
+    std::int64_t rows_ = 0;
+    std::size_t column_ = 0;
     std::vector<std::string_view> fields_;
     std::string with_point_;  ///< The first value with each decimal mark.
     std::string with_comma_;
@@ -119,45 +134,73 @@ Shape stored_shape(const Table& table, const Request& request) {
     return wrapped ? Shape{count} : Shape{table.rows, table.columns};
 }
 
+Array read_values(Input& input, const Table& table, std::int64_t last_columns, const Shape& shape,
+                  const Request& request) {
+    TableReader reader(input, table, last_columns, request);
+    Array array = read_in_order(
+        input, shape, request, [&](std::byte* to, std::int64_t, std::int64_t count) { return reader.read(to, count); },
+        [&](std::int64_t) { input.fail("it changed while it was being read"); });
+    reader.finish();
+    return array;
+}
+
+/// The first rows of a pipe show how all are laid out. Nothing if it has no more than those.
+std::optional<Array> read_pipe(Input& input, const Format& format, const Request& request) {
+    constexpr std::int64_t first_rows = 2;
+    input.hold_start();
+    Table table = survey(input, format, request, first_rows);
+    if (table.rows < first_rows) return std::nullopt;
+    input.let_go();
+    table.rows = unknown_length;
+    const bool is_table = request.axes.size() == 2 && (table.columns > 1 || !request.axes[1].extent);
+    const Shape shape = is_table ? Shape{unknown_length, table.columns} : shape_of_pipe(input, request);
+    if (table.columns > 1 && (shape.size() == 1 || shape.back() != table.columns))
+        throw Error(fmt::format("{}, but {} holds rows of {} values", request.describe(), input.name(), table.columns));
+    return read_values(input, table, table.columns, shape, request);
+}
+
 }  // namespace
 
 Array read_text(Input& input, const Format& format, const Request& request) {
+    if (request.pieces != nullptr && !input.remaining()) {
+        if (const std::optional<Array> outline = read_pipe(input, format, request)) return *outline;
+    }
     input.make_seekable();
     const Table table = survey(input, format, request);
     const Shape stored = stored_shape(table, request);
     const bool flat = stored.size() == 1;
-    const auto read_into = [&](std::byte* to) {
-        TableReader(input, table, request).read(to, flat ? table.last_columns : table.columns);
-    };
-    Array array;
+    const std::int64_t last_columns = flat ? table.last_columns : table.columns;
+    const auto check_rows = [&] { TableReader(input, table, last_columns, request).finish(); };
+    Shape shape;
     try {
         // A table with more cells than the file has bytes is ragged, and must not be given memory.
         input.rewind();
-        if (table.rows > 0 && table.columns > input.remaining().value() / table.rows) read_into(nullptr);
-        array = request.make(fit_shape(stored, flat ? Layout::Flat : Layout::Table, request, input.name()));
+        if (table.rows > 0 && table.columns > input.remaining().value() / table.rows) check_rows();
+        shape = fit_shape(stored, flat ? Layout::Flat : Layout::Table, request, input.name());
     } catch (const Error&) {
-        read_into(nullptr);  // A row of another length is the likelier cause, and has a line to name.
+        check_rows();  // A row of another length is the likelier cause, and has a line to name.
         throw;
     }
-    read_into(array.data.get());
-    return array;
+    return read_values(input, table, last_columns, shape, request);
 }
 
-void write_text(Output& output, const Format& format, const Array& array, const WriteOptions&) {
+void write_text(Output& output, const Format& format, const Array& array, const WriteOptions& options) {
     constexpr std::size_t block_bytes = 1 << 16;
     const char separator = format.name == "csv" ? ',' : format.name == "tsv" ? '\t' : ' ';
     const std::int64_t columns = array.shape.size() > 1 ? array.shape.back() : 1;
-    Elements elements = elements_of(array, 0, array.size());
-    if (elements.type == Type::Bool) elements.type = Type::U8;
-    std::string text;
-    for (std::int64_t i = 0; i < elements.size; ++i) {
-        text += format_element(elements, i);
-        text += (i + 1) % columns == 0 ? '\n' : separator;
-        if (text.size() < block_bytes) continue;
+    each_piece(array, options, [&](const Array& piece) {
+        Elements elements = elements_of(piece, 0, piece.size());
+        if (elements.type == Type::Bool) elements.type = Type::U8;
+        std::string text;
+        for (std::int64_t i = 0; i < elements.size; ++i) {
+            text += format_element(elements, i);
+            text += (i + 1) % columns == 0 ? '\n' : separator;
+            if (text.size() < block_bytes) continue;
+            output.write(text);
+            text.clear();
+        }
         output.write(text);
-        text.clear();
-    }
-    output.write(text);
+    });
 }
 
 }  // namespace tegula::io

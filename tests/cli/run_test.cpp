@@ -117,7 +117,7 @@ TEST_F(RunCommand, BadOutputsAreReportedBeforeTheWork) {
     scratch.write("never.teg", "kernel k(a: f32[N]) -> (a) { assert a[0] > 5 }");
     const Words call = {"run", "never.teg", "a=[1]", "-o"};
     expect_refusal(call + Words{"none/a.npy"}, 1, "cannot write 'none/a.npy': its folder does not exist");
-    expect_refusal(call + Words{"a.wav"}, 1, "the format 'wav' is not supported");
+    expect_refusal(call + Words{"a.npz"}, 1, "the format 'npz' is not supported");
     expect_refusal(call + Words{"a.png"}, 1, "'a' is f32[1], and a picture is [H, W]");
 }
 

@@ -154,8 +154,8 @@ TEST_F(Files, TheFormatComesFromThePrefixTheExtensionOrTheContent) {
     EXPECT_EQ(read("plain", bytes, request), "i8[2, 3] 1 2 3 4 5 6");
     EXPECT_THAT(read("a.txt", bytes, request), HasSubstr("it is not text"));
     EXPECT_THAT(read("a.out", "1", request), HasSubstr("no format has the extension '.out'"));
-    EXPECT_THAT(read("a.WAV", request), HasSubstr("the format 'wav' is not supported"));
-    EXPECT_THAT(read("cu8:-", request), HasSubstr("the format 'cu8' is not supported"));
+    EXPECT_THAT(read("a.NPZ", request), HasSubstr("the format 'npz' is not supported"));
+    EXPECT_THAT(read("gz:-", request), HasSubstr("the format 'gz' is not supported"));
     EXPECT_THAT(read(scratch.path("a\nb.npy"), request), HasSubstr("a\\x0ab.npy': No such file"));
     EXPECT_THAT(read("npy:" + scratch.path(), request), HasSubstr("Is a directory"));
 }

@@ -1,0 +1,1 @@
+tegula_layer(stream tegula_driver)
