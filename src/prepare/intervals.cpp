@@ -12,8 +12,6 @@ using namespace ir;
 
 Wide wide(Scalar value) { return value.type == Type::U64 ? Wide{value.bits} : Wide{value.as_int()}; }
 
-Interval hull(Interval a, Interval b) { return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)}; }
-
 Wide floor_div(Wide a, Wide b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
 
 /// The bounds of a function that is monotonic in each operand.
@@ -72,6 +70,8 @@ std::optional<Interval> exact(const Expr& expr, Interval a, Interval b) {
 }  // namespace
 
 Interval Interval::of_type(Type type) { return {wide(Scalar::lowest(type)), wide(Scalar::highest(type))}; }
+
+Interval hull(Interval a, Interval b) { return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)}; }
 
 Interval Intervals::of(ExprId expr) { return bound(expr, known_); }
 
@@ -133,6 +133,11 @@ void Intervals::define(VarId var, Interval interval) {
     known_ = {};
 }
 
+void Intervals::limit(VarId var, Interval interval) {
+    vars_[var] = interval;
+    known_ = {};
+}
+
 Interval Intervals::bound_leaf(const Expr& leaf, Known& known) {
     const Var& var = call_.kernel[leaf.var];
     if (leaf.op == Op::Read && var.role == Role::Input) {
@@ -140,8 +145,8 @@ Interval Intervals::bound_leaf(const Expr& leaf, Known& known) {
         if (given.data) return {wide(given.at(0)), wide(given.at(0))};
     }
     if (leaf.op == Op::Read) return vars_.try_emplace(leaf.var, Interval::of_type(leaf.type)).first->second;
-    if (var.role != Role::Table || var.data.empty()) return Interval::of_type(leaf.type);
-    Interval entries{wide(var.data[0]), wide(var.data[0])};
+    if (var.data.empty() && !vars_.contains(leaf.var)) return Interval::of_type(leaf.type);
+    Interval entries = var.data.empty() ? vars_.at(leaf.var) : Interval{wide(var.data[0]), wide(var.data[0])};
     for (const Scalar entry : var.data) entries = hull(entries, {wide(entry), wide(entry)});
     for (std::size_t fill = var.shape.size(); fill < leaf.args.size(); ++fill) {
         entries = hull(entries, bound(leaf.args[fill], known));

@@ -21,6 +21,9 @@ struct Interval {
     bool operator==(const Interval&) const = default;
 };
 
+/// The least interval that holds both.
+Interval hull(Interval a, Interval b);
+
 /// Bounds on integer expressions in one call, whose sizes and integer parameters are known.
 class Intervals {
 public:
@@ -41,6 +44,8 @@ public:
 
     void define(const ir::Let& let);
     void define(const ir::Range& range);
+    /// Bounds on all that a Mutable, or any element of it, ever holds.
+    void limit(ir::VarId var, Interval interval);
 
 private:
     using Known = std::unordered_map<ir::ExprId, Interval>;

@@ -17,6 +17,12 @@ void inline_indices(ir::Kernel& kernel);
 /// large extents and floats stay variables, so that new values reuse the compiled code.
 void specialise(ir::Call& call);
 
+/// Splits the sum, minimum or maximum of a box around each cell into a stage for each axis, where that halves the work.
+void separate_windows(ir::Kernel& kernel, Intervals& intervals);
+
+/// Cuts a long float sum over a window into short ones, so that its terms do not all wait for each other.
+void shorten_sums(ir::Kernel& kernel);
+
 /// Leaves as Each only what will run in parallel, each over its large axes alone. Every other Each, and every Copy
 /// inside a cell or a recurrence, becomes For loops.
 void choose_stages(ir::Kernel& kernel, Intervals& intervals);
@@ -39,7 +45,7 @@ void sink_stores(ir::Kernel& kernel, Intervals& intervals);
 /// their value at each step. What is left is stages alone, which can be tiled in time.
 void tabulate_scalars(ir::Kernel& kernel, Intervals& intervals);
 
-/// Computes integers in fewer bits where their bounds prove the result the same, so that more fit in a vector.
+/// Computes and keeps integers in fewer bits where their bounds prove the result the same, so that more fit in a vector.
 void narrow(ir::Kernel& kernel, Intervals& intervals);
 
 }  // namespace tegula::prepare

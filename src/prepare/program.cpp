@@ -18,6 +18,8 @@ std::unique_ptr<Program> prepare(const Call& call) {
 
     inline_indices(kernel);
     specialise(program->call);
+    separate_windows(kernel, intervals);
+    shorten_sums(kernel);
     choose_stages(kernel, intervals);
     tidy();
     // An array that turns into scalars may have held the subscripts of another.

@@ -175,8 +175,12 @@ private:
         store.value = rewrite(store.value);
         if (!store.subscripts.empty() || accumulates(store.var)) return bounds_.store(std::move(store), out_);
         ExprId& value = values_.at(store.var);
-        value =
-            store.update == Update::Set ? store.value : build_.binary(operation_of(store.update), value, store.value);
+        const Type type = kernel_[value].type;
+        const bool starts_sum =
+            store.update == Update::Add && is_float(type) && constant_of(kernel_, value) == Scalar::real(type, -0.0);
+        value = store.update == Update::Set || starts_sum
+                    ? store.value
+                    : build_.binary(operation_of(store.update), value, store.value);
         if (kernel_.height(value) > tallest_expression) value = bind(value, kernel_[store.var].name);
     }
 
