@@ -291,7 +291,7 @@ void Executor::run(const lower::HostStep& step) {
                        Slot& slot = slots_[node.var.index];
                        slot.memory.reset();
                        slot = {allocate(node.var), true};
-                       move(slot.memory.get(), nullptr, bytes_of(node.var));
+                       if (!call_.kernel[node.var].starts_unset) move(slot.memory.get(), nullptr, bytes_of(node.var));
                    },
                    [&](const Copy& node) { slots_[node.to.index] = slot_of(node.from); },
                    [&](const lower::Release& node) {

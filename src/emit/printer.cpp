@@ -195,7 +195,8 @@ void Printer::statement(const Declare& declare) {
     const Var& var = kernel[declare.var];
     if (var.shape.empty()) return line(fmt::format("{} {} = 0;", type_name(var.type), define(declare.var)));
     const std::int64_t size = std::max<std::int64_t>(1, kernel[var.shape[0]].value.as_int());
-    line(fmt::format("{} {}[{}] = {{0}};", stored_type(var.type), define(declare.var), size));
+    line(fmt::format("{} {}[{}]{};", stored_type(var.type), define(declare.var), size,
+                     var.starts_unset ? "" : " = {0}"));
 }
 
 std::string Printer::updated(Update update, Type type, const std::string& old, const std::string& value) const {

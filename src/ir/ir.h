@@ -134,6 +134,10 @@ struct Var {
     bool complex =
         false;  ///< The last axis holds real and imaginary parts. A complex scalar Input or result has only it.
     std::vector<Scalar> data;
+    /// Of a Mutable array: no element matters before it is written, so its Declare need not clear it.
+    bool starts_unset = false;
+    /// Of a For's counter: the front end has weighed the size of the code, and the loop is to stay a loop.
+    bool rolled = false;
 };
 
 /// Where a call can fail, and what to say then. See failure.h.

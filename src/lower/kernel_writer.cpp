@@ -237,8 +237,10 @@ void KernelWriter::flatten(const Declare& declare) {
     const auto home = homes_.find(declare.var);
     if (home == homes_.end() || !home->second.in_workspace) {
         homes_[declare.var] = {flat_array(info.name, info.type, size), index(0)};
+        kernel[homes_.at(declare.var).buffer].starts_unset = info.starts_unset;
         return put(Declare{homes_.at(declare.var).buffer});
     }
+    if (info.starts_unset) return;
     loop("i", {index(0), size}, 1,
          [&](ExprId i) { put(store(home->second.buffer, {add(home->second.offset, i)}, zero(info.type))); });
 }

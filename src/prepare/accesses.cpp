@@ -93,8 +93,40 @@ bool Accesses::apart(const Expr& load, const Store& store) const {
     return false;
 }
 
+/// Whether, on this axis, cell `i` of the only range stores within `a * i + b + [0, a)`, for one `a` and `b`.
+bool Accesses::in_own_run(const std::vector<const Store*>& stores, std::size_t axis) const {
+    constexpr std::int64_t longest_run = std::int64_t{1} << 31;
+    std::optional<decltype(Affine::terms)> start;
+    std::optional<Interval> run;
+    std::int64_t length = 0;
+    for (const Store* store : stores) {
+        const Affine sum = affine(kernel_, store->subscripts[axis]);
+        decltype(Affine::terms) shared;
+        Interval offset{sum.constant, sum.constant};
+        for (const auto& [term, coefficient] : sum.terms) {
+            const bool is_index = kernel_[term].op == Op::Read && kernel_[term].var == ranges_[0].var;
+            if (is_index) length = coefficient;
+            if (is_index || invariant(term)) {
+                shared.emplace_back(term, coefficient);
+                continue;
+            }
+            const Interval values = intervals_.of(term);
+            if (!values.within({-longest_run, longest_run})) return false;
+            offset.lo += std::min(values.lo * coefficient, values.hi * coefficient);
+            offset.hi += std::max(values.lo * coefficient, values.hi * coefficient);
+        }
+        if (remaps(store->borders[axis]) || shared != start.value_or(shared)) return false;
+        start = std::move(shared);
+        run = Interval{std::min(run.value_or(offset).lo, offset.lo), std::max(run.value_or(offset).hi, offset.hi)};
+    }
+    return run && length <= longest_run && run->hi - run->lo < length;
+}
+
 bool Accesses::writes_are_disjoint(VarId var) const {
     const std::vector<const Store*> stores = stores_to(body_, var);
+    for (std::size_t axis = 0; ranges_.size() == 1 && axis < kernel_[var].shape.size(); ++axis) {
+        if (in_own_run(stores, axis)) return true;
+    }
     return std::ranges::all_of(stores, [&](const Store* a) {
         return std::ranges::all_of(stores, [&](const Store* b) { return same_cell(a->subscripts, a->borders, *b); });
     });

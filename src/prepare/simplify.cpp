@@ -299,6 +299,7 @@ private:
         if (count == 0) return true;
         if (breaks_out(loop.body)) return false;
         if (count == 1) return true;
+        if (kernel_[range.var].rolled) return false;
         if (unrolled_statements_ > most_unrolled_statements) return false;
         if (contains<Each>(loop.body) || contains<Copy>(loop.body)) {
             return loop_depth_ > 0 && count <= most_unrolled_rounds && !holds_loop_over_stages(loop.body);
