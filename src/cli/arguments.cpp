@@ -27,13 +27,6 @@ bool exists(const std::string& path) {
     return std::filesystem::exists(path, ignored);
 }
 
-/// The file and the kernel of FILE[:KERNEL]. A file's own name may hold a colon.
-std::pair<std::string, std::string> split_program(const std::string& word) {
-    const std::size_t colon = word.rfind(':');
-    if (colon == std::string::npos || !is_name(word.substr(colon + 1)) || exists(word)) return {word, ""};
-    return {word.substr(0, colon), word.substr(colon + 1)};
-}
-
 std::int64_t parse_size(const std::string& name, const std::string& text) {
     std::int64_t size = 0;
     if (io::parse_number(text, Type::I64, reinterpret_cast<std::byte*>(&size)) != io::Parsed::Value || size < 0) {
@@ -269,6 +262,12 @@ Inputs load_inputs(const Options& options, const io::Notices& notices) {
 StreamedInputs open_inputs(const Options& options, const io::Notices& notices, const Opener& open) {
     const auto [file, kernel] = split_program(options.program);
     return Binder(options, notices, file, kernel).bind_stream(open);
+}
+
+std::pair<std::string, std::string> split_program(const std::string& word) {
+    const std::size_t colon = word.rfind(':');
+    if (colon == std::string::npos || !is_name(word.substr(colon + 1)) || exists(word)) return {word, ""};
+    return {word.substr(0, colon), word.substr(colon + 1)};
 }
 
 std::optional<std::pair<std::string, std::string>> split_assignment(const std::string& word) {

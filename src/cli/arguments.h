@@ -44,6 +44,9 @@ StreamedInputs open_inputs(const Options& options, const io::Notices& notices, c
 /// Throws the errors of the program, and of the names of its arguments. It reads no argument.
 void check_call(const Options& options);
 
+/// The file and the kernel of FILE[:KERNEL]. A file's own name may hold a colon.
+std::pair<std::string, std::string> split_program(const std::string& word);
+
 /// NAME and VALUE, if the word is NAME=VALUE.
 std::optional<std::pair<std::string, std::string>> split_assignment(const std::string& word);
 

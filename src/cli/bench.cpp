@@ -11,27 +11,12 @@
 namespace tegula::cli {
 namespace {
 
-/// Floats in [0, 1), and integers 0 and 1. The generator's sequence is the same in every standard library.
-void fill(const Array& array, std::mt19937_64& random) {
-    const Type type = part_type(array.type);
-    const std::int64_t count = array.bytes() / byte_size(type);
-    if (type == Type::F32) {
-        std::generate_n(array.as<float>(), count, [&] { return static_cast<float>(random() >> 40) * 0x1p-24F; });
-    } else if (type == Type::F64) {
-        std::generate_n(array.as<double>(), count, [&] { return static_cast<double>(random() >> 11) * 0x1p-53; });
-    } else {
-        // Every page is written, or reads would be served from one shared page of zeros.
-        const int width = byte_size(type);
-        for (std::int64_t i = 0; i < count; ++i) array.data.get()[i * width] = static_cast<std::byte>(random() >> 63);
-    }
-}
-
 void fill_missing(NamedArrays& arguments) {
     std::mt19937_64 random;
     for (auto& [name, array] : arguments) {
         if (array.data) continue;
         array = Array::zeros(array.type, array.shape, fmt::format("the argument '{}'", name));
-        fill(array, random);
+        fill_seeded(array, random);
     }
 }
 
@@ -62,8 +47,10 @@ std::string describe(const std::vector<Timing>& sweep) {
         format_table(rows), 100 * fastest / sweep.front().median_seconds);
 }
 
-BenchOutcome measure(const ir::Call& call, const Options& options, Console& console) {
-    std::unique_ptr<driver::Job> job = prepare_job(call, options, console);
+BenchOutcome measure(const JobMaker& prepare, const Options& options, Console& console) {
+    console.begin("compiling");
+    std::unique_ptr<driver::Job> job = prepare(options.driver);
+    note_dropped_pins(job->report().dropped_pins, console.notices());
     BenchOutcome outcome{job->target(), job->report().device};
     if (options.sweep == 0) {
         outcome.timing = time_job(*job, options.runs, console);
@@ -73,20 +60,26 @@ BenchOutcome measure(const ir::Call& call, const Options& options, Console& cons
     job.reset();
     driver::Options settled = options.driver;
     settled.target = outcome.target;
-    outcome.sweep = time_candidates(call, settled, candidates, options.runs, console);
+    outcome.sweep = time_candidates(prepare, settled, candidates, options.runs, console);
     outcome.timing = outcome.sweep.front();
     return outcome;
 }
 
 }  // namespace
 
-void bench(const Options& options, Console& console) {
+void bench_jobs(const std::string& name, const JobMaker& prepare, const Options& options, Console& console) {
     if (options.sweep > 0 && options.driver.target == driver::Target::Interp)
         throw UsageError("the interpreter has no candidates to sweep; choose another --target");
+    const BenchOutcome outcome = measure(prepare, options, console);
+    console.print(options.json ? bench_json(outcome) : describe(name, outcome) + describe(outcome.sweep));
+}
+
+void bench(const Options& options, Console& console) {
     ir::Call call = load_call(options, console.notices());
     fill_missing(call.arguments);
-    const BenchOutcome outcome = measure(call, options, console);
-    console.print(options.json ? bench_json(outcome) : describe(call.kernel.name, outcome) + describe(outcome.sweep));
+    bench_jobs(
+        call.kernel.name, [&](const driver::Options& driver) { return driver::Job::prepare(call, driver); }, options,
+        console);
 }
 
 }  // namespace tegula::cli

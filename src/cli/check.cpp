@@ -9,6 +9,10 @@ bool check(const Options& options, Console& console) {
     std::vector<CheckedFile> sound;
     for (const std::string& path : options.arguments) {
         try {
+            if (is_streamit(path)) {
+                sound.push_back({path, check_graph(path)});
+                continue;
+            }
             const syntax::Program program = syntax::Program::load(path);
             program.check();
             sound.push_back({path, program.kernels()});

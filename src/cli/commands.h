@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/options.h"
 #include "cli/patterns.h"
+#include "cli/timing.h"
 
 namespace tegula::cli {
 
@@ -22,6 +23,19 @@ void run_matches(const std::vector<Match>& matches, const Options& options, Cons
 
 /// Reads, computes and writes side by side, a chunk at a time.
 void run_stream(const Options& options, Console& console);
+
+/// Whether FILE[:NAME] is a StreamIt program, which has commands of its own.
+bool is_streamit(const std::string& program);
+void run_graph(const Options& options, Console& console);
+void explain_graph(const Options& options, Console& console);
+void bench_graph(const Options& options, Console& console);
+/// Throws the file's first error, or gives its top-level streams.
+std::vector<std::string> check_graph(const std::string& path);
+
+/// A plan as `explain` prints it.
+std::string describe_plan(const std::string& kernel, const plan::Report& report);
+/// Times the jobs that `prepare` makes, and prints what `bench` does.
+void bench_jobs(const std::string& name, const JobMaker& prepare, const Options& options, Console& console);
 
 void note_dropped_pins(const std::vector<plan::DroppedPin>& pins, const io::Notices& notices);
 

@@ -87,15 +87,15 @@ std::string dropped_pins(const plan::Report& report) {
     return rows.empty() ? "" : "\nDropped pins:\n" + format_table(rows);
 }
 
-std::string describe(const std::string& kernel, const plan::Report& report) {
+}  // namespace
+
+std::string describe_plan(const std::string& kernel, const plan::Report& report) {
     return fmt::format("Plan for {} on {}, found in {}\n{}Schedule: {}\n\n{}\n{}{}{}", kernel, report.device,
                        format_seconds(report.plan_seconds),
                        report.calibration.empty() ? "" : fmt::format("Calibration: {}\n", report.calibration),
                        report.schedule, kernel_tables(report.kernels), prediction(report), runners_up(report),
                        dropped_pins(report));
 }
-
-}  // namespace
 
 void explain(const Options& options, Console& console) {
     const ir::Call call = load_call(options, console.notices());
@@ -105,7 +105,7 @@ void explain(const Options& options, Console& console) {
         return console.print(options.json ? source_json(source) : source);
     }
     const plan::Report report = driver::explain(call, options.driver);
-    console.print(options.json ? explain_json(report) : describe(call.kernel.name, report));
+    console.print(options.json ? explain_json(report) : describe_plan(call.kernel.name, report));
 }
 
 }  // namespace tegula::cli

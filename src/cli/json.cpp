@@ -70,6 +70,27 @@ Json outcome_json(const RunOutcome& outcome) {
             {"results", results}};
 }
 
+Json report_json(const plan::Report& report) {
+    Json object = {{"device", report.device},
+                   {"calibration", report.calibration.empty() ? Json() : Json(report.calibration)},
+                   {"plan_seconds", report.plan_seconds},
+                   {"predicted_seconds", report.predicted_seconds},
+                   {"plain_seconds", report.plain_seconds},
+                   {"schedule", report.schedule},
+                   {"kernels", Json::array()},
+                   {"candidates", Json::array()},
+                   {"dropped_pins", Json::array()}};
+    for (const plan::KernelReport& kernel : report.kernels) object["kernels"].push_back(kernel_json(kernel));
+    for (const plan::Candidate& candidate : report.candidates) {
+        object["candidates"].push_back(
+            {{"schedule", candidate.schedule}, {"predicted_seconds", candidate.predicted_seconds}});
+    }
+    for (const plan::DroppedPin& dropped : report.dropped_pins) {
+        object["dropped_pins"].push_back({{"pin", dropped.pin}, {"where", dropped.where}, {"reason", dropped.reason}});
+    }
+    return object;
+}
+
 }  // namespace
 
 std::string run_json(const RunOutcome& outcome) { return text_of(outcome_json(outcome)); }
@@ -88,23 +109,25 @@ std::string matches_json(const std::vector<MatchOutcome>& outcomes) {
     return text_of({{"seconds", seconds}, {"compiled", compiled}, {"runs", runs}});
 }
 
-std::string explain_json(const plan::Report& report) {
-    Json object = {{"device", report.device},
-                   {"calibration", report.calibration.empty() ? Json() : Json(report.calibration)},
-                   {"plan_seconds", report.plan_seconds},
-                   {"predicted_seconds", report.predicted_seconds},
-                   {"plain_seconds", report.plain_seconds},
-                   {"schedule", report.schedule},
-                   {"kernels", Json::array()},
-                   {"candidates", Json::array()},
-                   {"dropped_pins", Json::array()}};
-    for (const plan::KernelReport& kernel : report.kernels) object["kernels"].push_back(kernel_json(kernel));
-    for (const plan::Candidate& candidate : report.candidates) {
-        object["candidates"].push_back(
-            {{"schedule", candidate.schedule}, {"predicted_seconds", candidate.predicted_seconds}});
-    }
-    for (const plan::DroppedPin& dropped : report.dropped_pins) {
-        object["dropped_pins"].push_back({{"pin", dropped.pin}, {"where", dropped.where}, {"reason", dropped.reason}});
+std::string explain_json(const plan::Report& report) { return text_of(report_json(report)); }
+
+std::string explain_graph_json(const plan::Report& report, std::int64_t iterations,
+                               const std::vector<OutlineRow>& rows) {
+    Json object = report_json(report);
+    object["iterations"] = iterations;
+    for (const OutlineRow& row : rows) {
+        Json line = {{"name", row.name}, {"depth", row.depth}};
+        if (row.rates) {
+            line.update({{"pop", row.rates->pop},
+                         {"peek", row.rates->peek},
+                         {"push", row.rates->push},
+                         {"start", row.start_firings},
+                         {"steady", row.steady_firings},
+                         {"region", row.region > 0 ? Json(row.region) : Json()},
+                         {"place", row.place},
+                         {"manner", row.manner}});
+        }
+        object["graph"].push_back(line);
     }
     return text_of(object);
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "calibrate/calibrate.h"
+#include "cli/graph_outline.h"
 #include "cli/timing.h"
 #include "driver/driver.h"
 #include "io/convert.h"
@@ -59,6 +60,8 @@ struct CheckedFile {
 std::string run_json(const RunOutcome& outcome);
 std::string matches_json(const std::vector<MatchOutcome>& outcomes);
 std::string explain_json(const plan::Report& report);
+std::string explain_graph_json(const plan::Report& report, std::int64_t iterations,
+                               const std::vector<OutlineRow>& rows);
 std::string source_json(const std::string& source);
 std::string bench_json(const BenchOutcome& outcome);
 std::string calibrate_json(const CalibrateOutcome& outcome);

@@ -30,11 +30,14 @@ Status perform(Options options) {
     options.driver.warn = [&](const std::string& message) {
         if (warnings.insert(message).second) console.warn(message);
     };
+    const bool is_graph = is_streamit(options.program);
+    if (!is_graph && (options.iterations > 0 || options.outputs_wanted > 0))
+        throw UsageError("--iterations and --outputs are for a StreamIt program, in a .str file");
     switch (options.command) {
         case Command::Help: console.print(options.help); break;
-        case Command::Run: run(options, console); break;
-        case Command::Explain: explain(options, console); break;
-        case Command::Bench: bench(options, console); break;
+        case Command::Run: (is_graph ? run_graph : run)(options, console); break;
+        case Command::Explain: (is_graph ? explain_graph : explain)(options, console); break;
+        case Command::Bench: (is_graph ? bench_graph : bench)(options, console); break;
         case Command::Check: return check(options, console) ? Success : Failure;
         case Command::Calibrate: calibrate(options, console); break;
         case Command::Devices: devices(options, console); break;

@@ -14,7 +14,9 @@
 namespace tegula::cli {
 namespace {
 
-void add_number(CLI::App& command, const std::string& name, int& number, int least, int most, const std::string& help) {
+template <class Number>
+void add_number(CLI::App& command, const std::string& name, Number& number, std::int64_t least, std::int64_t most,
+                const std::string& help) {
     const auto set = [=, &number](const std::string& text) {
         const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
         if (error == std::errc() && end == text.data() + text.size() && number >= least && number <= most) return;
@@ -89,6 +91,9 @@ void add_call(CLI::App& command, Options& options) {
             "--schedule", [&](const std::string& text) { driver.schedule = plan::parse_schedule(text); },
             "Pin some of fuse, tiling, depth, tile, block, coarsen and memory")
         ->type_name("\"KEY=VALUE ...\"");
+    add_number(command, "--iterations", options.iterations, 1, INT64_MAX, "For a .str file: take N steady states");
+    add_number(command, "--outputs", options.outputs_wanted, 1, INT64_MAX,
+               "For a .str file: go on until N items are printed or written");
 }
 
 void add_commands(CLI::App& app, Options& options) {

@@ -20,11 +20,13 @@ struct Options {
     driver::Options driver;
     const io::Colormap* colormap = nullptr;
     std::vector<double> spacing;
-    int rate = 0;     ///< Samples a second; 0 if none is given.
-    int stream = 0;   ///< Entries in a chunk; 0 is one piece.
-    int runs = 0;     ///< 0 leaves it to `bench`.
-    int sweep = 0;    ///< Candidates for `bench` to time; 0 is only the plan.
-    int seconds = 8;  ///< For `calibrate` to take samples.
+    int rate = 0;                     ///< Samples a second; 0 if none is given.
+    int stream = 0;                   ///< Entries in a chunk; 0 is one piece.
+    std::int64_t iterations = 0;      ///< Steady states of a StreamIt program; 0 if no limit is given.
+    std::int64_t outputs_wanted = 0;  ///< Likewise, the items that it prints or writes.
+    int runs = 0;                     ///< 0 leaves it to `bench`.
+    int sweep = 0;                    ///< Candidates for `bench` to time; 0 is only the plan.
+    int seconds = 8;                  ///< For `calibrate` to take samples.
     bool source = false;
     bool json = false;
     bool quiet = false;

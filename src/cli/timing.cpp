@@ -43,6 +43,20 @@ double distance(const plan::Schedule& a, const plan::Schedule& b) {
 
 }  // namespace
 
+void fill_seeded(const Array& array, std::mt19937_64& random) {
+    const Type type = part_type(array.type);
+    const std::int64_t count = array.bytes() / byte_size(type);
+    if (type == Type::F32) {
+        std::generate_n(array.as<float>(), count, [&] { return static_cast<float>(random() >> 40) * 0x1p-24F; });
+    } else if (type == Type::F64) {
+        std::generate_n(array.as<double>(), count, [&] { return static_cast<double>(random() >> 11) * 0x1p-53; });
+    } else {
+        // Every page is written, or reads would be served from one shared page of zeros.
+        const int width = byte_size(type);
+        for (std::int64_t i = 0; i < count; ++i) array.data.get()[i * width] = static_cast<std::byte>(random() >> 63);
+    }
+}
+
 Timing time_job(driver::Job& job, int runs, Console& console) {
     console.begin("warming up");
     job.run([&](double fraction) { console.advance(fraction); });
@@ -90,7 +104,7 @@ std::vector<plan::Candidate> spanning_candidates(const plan::Report& report, int
     return taken;
 }
 
-std::vector<Timing> time_candidates(const ir::Call& call, const driver::Options& options,
+std::vector<Timing> time_candidates(const JobMaker& prepare, const driver::Options& options,
                                     const std::vector<plan::Candidate>& candidates, int runs, Console& console) {
     std::vector<Timing> timings(candidates.size());
     std::vector<std::vector<double>> times(candidates.size());
@@ -99,7 +113,7 @@ std::vector<Timing> time_candidates(const ir::Call& call, const driver::Options&
     const auto visit = [&](std::size_t number) {
         driver::Options pinned = options;
         if (number > 0) pinned.schedule = plan::parse_schedule(candidates[number].schedule);
-        job = driver::Job::prepare(call, pinned);
+        job = prepare(pinned);
         job->run();
         const Clock::time_point start = Clock::now();
         do {

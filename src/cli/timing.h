@@ -2,6 +2,7 @@
 
 // How `bench` times one plan, or several against each other.
 
+#include <random>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,11 @@ struct Timing {
     int runs = 0;
 };
 
+using JobMaker = std::function<std::unique_ptr<driver::Job>(const driver::Options&)>;
+
+/// Floats in [0, 1), and integers 0 and 1. The generator's sequence is the same in every standard library.
+void fill_seeded(const Array& array, std::mt19937_64& random);
+
 /// Times `runs` calls after a warm-up; with 0, as many as make the median steady.
 Timing time_job(driver::Job& job, int runs, Console& console);
 
@@ -28,7 +34,7 @@ std::vector<plan::Candidate> spanning_candidates(const plan::Report& report, int
 /// Times the candidates in rounds that each visit all of them, so that a slow spell of the machine favours none. The
 /// first is the plan that `options` give. With `runs` of 0, short calls repeat and hopeless candidates leave early.
 /// A candidate holds its arrays only during its visit.
-std::vector<Timing> time_candidates(const ir::Call& call, const driver::Options& options,
+std::vector<Timing> time_candidates(const JobMaker& prepare, const driver::Options& options,
                                     const std::vector<plan::Candidate>& candidates, int runs, Console& console);
 
 }  // namespace tegula::cli

@@ -17,14 +17,6 @@ constexpr std::array<std::string_view, 5> target_names = {"auto", "cpu", "cuda",
 /// After this many plans whose kernels spill registers, the last is run as it is.
 constexpr int most_compilations = 3;
 
-/// The target that `auto` stands for. When nothing is to run, a description alone can settle it.
-Target resolve(const Options& options, bool runs) {
-    if (options.target != Target::Auto) return options.target;
-    if (!options.device.empty() && device::find(options.device).cpu() != nullptr) return Target::Cpu;
-    if (!options.device.empty() && !runs) return Target::Cuda;
-    return runtime::cuda_devices().devices.empty() ? Target::Cpu : Target::Cuda;
-}
-
 std::unique_ptr<runtime::Backend> open(Target target, const Options& options) {
     if (target == Target::Cuda) return runtime::open_cuda(options.gpu);
     return target == Target::OpenCl ? runtime::open_opencl(options.gpu) : runtime::open_cpu({options.threads});
@@ -112,17 +104,24 @@ std::optional<Target> target_named(std::string_view name) {
                                        : std::optional(static_cast<Target>(found - target_names.begin()));
 }
 
+Target resolve_target(const Options& options, bool runs) {
+    if (options.target != Target::Auto) return options.target;
+    if (!options.device.empty() && device::find(options.device).cpu() != nullptr) return Target::Cpu;
+    if (!options.device.empty() && !runs) return Target::Cuda;
+    return runtime::cuda_devices().devices.empty() ? Target::Cpu : Target::Cuda;
+}
+
 plan::Report explain(const ir::Call& call, const Options& options) {
-    return plan_only(call, resolve(options, false), options).plan.report;
+    return plan_only(call, resolve_target(options, false), options).plan.report;
 }
 
 std::string generated_source(const ir::Call& call, const Options& options) {
-    const Target target = resolve(options, false);
+    const Target target = resolve_target(options, false);
     return plan_only(call, target, options).print(target).text;
 }
 
 std::unique_ptr<Job> Job::prepare(const ir::Call& call, const Options& options) {
-    const Target target = resolve(options, true);
+    const Target target = resolve_target(options, true);
     if (target == Target::Interp) return std::make_unique<InterpretedJob>(call);
     return std::make_unique<CompiledJob>(call, target, options);
 }

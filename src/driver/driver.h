@@ -28,6 +28,9 @@ struct Options {
     std::function<void(const std::string&)> warn;  ///< Hears of a calibration that cannot be used.
 };
 
+/// The target that `auto` stands for. When nothing is to run, a description alone can settle it.
+Target resolve_target(const Options& options, bool runs);
+
 /// Plans the call, whose arrays need no data. With `options.device`, that device need not be present.
 plan::Report explain(const ir::Call& call, const Options& options);
 

@@ -227,7 +227,8 @@ Work count_work(prepare::Program& program, const Block& body, VarId column, VarI
 
 double expected_iterations(prepare::Intervals& intervals, const Range& range) {
     const auto most = static_cast<double>(intervals.most_iterations(range));
-    if (intervals.value(range.begin) && intervals.value(range.end)) return most;
+    // A loop whose end could never be reached is one that breaks.
+    if (intervals.value(range.begin) && intervals.value(range.end) && most < 1e18) return most;
     return most > 1e9 ? unknown_iterations : std::ceil(most / 2);
 }
 

@@ -1,1 +1,1 @@
-tegula_layer(stream tegula_driver)
+tegula_layer(stream tegula_driver tegula_streamit)

@@ -1,0 +1,1 @@
+tegula_layer(streamit tegula_syntax)
