@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/fold.h"
+#include "prepare/digits.h"
 
 namespace tegula::prepare {
 
@@ -53,7 +54,7 @@ bool Accesses::invariant(ExprId expr) const {
 }
 
 /// Whether an access can meet the store only within one cell: for each range, the two have a subscript in common that
-/// tells its values apart. So do 2 * i and 2 * i + 1, which never meet.
+/// tells its values apart. So do 2 * i and 2 * i + 1, which never meet, and 8 * i + j, if j is below 8.
 bool Accesses::same_cell(const std::vector<ExprId>& subscripts, const std::vector<Border>& borders,
                          const Store& store) const {
     const auto tells_apart = [&](ExprId subscript, ExprId other, VarId index) {
@@ -68,10 +69,23 @@ bool Accesses::same_cell(const std::vector<ExprId>& subscripts, const std::vecto
         }
         return uses == 1;
     };
+    const auto by_digits = [&](ExprId subscript, ExprId other, VarId index) {
+        const auto gap = difference(kernel_, subscript, other);
+        if (!gap) return false;
+        std::vector<Digit> digits;
+        for (const auto& [term, coefficient] : affine(kernel_, subscript).terms) {
+            if (invariant(term)) continue;
+            const Interval values = intervals_.of(term);
+            const bool is_index = kernel_[term].op == Op::Read && kernel_[term].var == index;
+            digits.push_back({coefficient, values.hi - values.lo, is_index});
+        }
+        return std::ranges::any_of(digits, &Digit::asked) && must_agree(std::move(digits), *gap);
+    };
     return std::ranges::all_of(ranges_, [&](const Range& range) {
         for (std::size_t axis = 0; axis < store.subscripts.size(); ++axis) {
             if (!remaps(borders[axis]) && !remaps(store.borders[axis]) &&
-                tells_apart(subscripts[axis], store.subscripts[axis], range.var)) {
+                (tells_apart(subscripts[axis], store.subscripts[axis], range.var) ||
+                 by_digits(subscripts[axis], store.subscripts[axis], range.var))) {
                 return true;
             }
         }
