@@ -138,6 +138,24 @@ std::string VectorLoop::shift(const Expr& expr) {
                        variation_.varies(count) ? vector(count) : out_.scalar(count));
 }
 
+std::string VectorLoop::product(const Expr& expr) {
+    const auto is_word = [&](ExprId id) {
+        const std::int64_t value = integer_of(kernel_, id).value_or(-1);
+        return value >= 0 && value <= UINT32_MAX;
+    };
+    const auto fits_word = [&](ExprId id) {
+        const Expr& factor = kernel_[id];
+        if (factor.op == Op::And) return is_word(factor.args[0]) || is_word(factor.args[1]);
+        return factor.op == Op::Convert ? kernel_[factor.args[0]].type == Type::U32 : is_word(id);
+    };
+    const std::string a = vector(expr.args[0]);
+    const std::string b = vector(expr.args[1]);
+    const bool long_integers = expr.type == Type::I64 || expr.type == Type::U64;
+    if (long_integers && fits_word(expr.args[0]) && fits_word(expr.args[1]))
+        return fmt::format("product_of_words({}, {})", a, b);
+    return combine(Op::Mul, expr.type, a, b);
+}
+
 std::string VectorLoop::whole_operation(const Expr& expr) {
     const auto all_args = [&] {
         std::vector<std::string> args;
@@ -154,6 +172,7 @@ std::string VectorLoop::whole_operation(const Expr& expr) {
         case Op::Not: return fmt::format("(~{})", vector(expr.args[0]));
         case Op::Abs: return fmt::format("magnitude({})", vector(expr.args[0]));
         case Op::IsNan: return fmt::format("convert<Mask>({0} != {0})", vector(expr.args[0], true));
+        case Op::Mul: return product(expr);
         case Op::FloorDiv:
         case Op::Mod: return division(expr);
         case Op::Shl:

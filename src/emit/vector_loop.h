@@ -113,6 +113,7 @@ private:
     std::string division(const ir::Expr& expr);
     std::string comparison(const ir::Expr& expr);
     std::string shift(const ir::Expr& expr);
+    std::string product(const ir::Expr& expr);
     std::string in_range(const ir::Expr& test);
 
     // vector_memory.cpp

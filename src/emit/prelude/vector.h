@@ -154,6 +154,19 @@ TG_INLINE V magnitude(V value) {
     return value < 0 ? -value : value;
 }
 
+/// For 64-bit lanes whose upper halves are 0. One instruction does it, where a whole product takes seven.
+template <class V>
+TG_INLINE V product_of_words(V a, V b) {
+    using Words [[maybe_unused]] = Vector<int, 2 * lanes_of<V>>;
+#ifdef __AVX2__
+    if constexpr (sizeof(V) == 32) return (V)__builtin_ia32_pmuludq256((Words)a, (Words)b);
+#endif
+#ifdef __SSE2__
+    if constexpr (sizeof(V) == 16) return (V)__builtin_ia32_pmuludq128((Words)a, (Words)b);
+#endif
+    return a * b;
+}
+
 /// For a divisor above zero.
 template <class V>
 TG_INLINE V floor_div(V value, Element<V> divisor) {
