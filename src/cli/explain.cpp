@@ -64,6 +64,13 @@ std::string prediction(const plan::Report& report) {
         text += fmt::format(", a speed-up of {:.2f}x over no fusion and no time tiling ({})",
                             report.plain_seconds / report.predicted_seconds, format_seconds(report.plain_seconds));
     }
+    const auto describe = [](const plan::Extreme& extreme) {
+        return fmt::format("{} in {} kernel{}", format_seconds(extreme.predicted_seconds), extreme.kernels,
+                           extreme.kernels == 1 ? "" : "s");
+    };
+    if (report.fused.kernels < report.unfused.kernels)
+        text += fmt::format("\nFusing nothing: {}. Fusing everything: {}.", describe(report.unfused),
+                            describe(report.fused));
     return text + "\n";
 }
 

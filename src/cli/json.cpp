@@ -70,12 +70,18 @@ Json outcome_json(const RunOutcome& outcome) {
             {"results", results}};
 }
 
+Json extreme_json(const plan::Extreme& extreme) {
+    return {{"kernels", extreme.kernels}, {"predicted_seconds", extreme.predicted_seconds}};
+}
+
 Json report_json(const plan::Report& report) {
     Json object = {{"device", report.device},
                    {"calibration", report.calibration.empty() ? Json() : Json(report.calibration)},
                    {"plan_seconds", report.plan_seconds},
                    {"predicted_seconds", report.predicted_seconds},
                    {"plain_seconds", report.plain_seconds},
+                   {"fuse_none", extreme_json(report.unfused)},
+                   {"fuse_all", extreme_json(report.fused)},
                    {"schedule", report.schedule},
                    {"kernels", Json::array()},
                    {"candidates", Json::array()},

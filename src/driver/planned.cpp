@@ -18,7 +18,7 @@ void Planned::make_plan(const device::Device& device) {
     next.report.plan_seconds = plan.report.plan_seconds;
     if (device.calibration) next.report.calibration = device.calibration->file;
     for (auto& [step, kernel] : next.kernels) {
-        if (spilled_steps_.contains(step)) kernel.resident_blocks = 1;
+        if (spilled_steps_.contains(kernel.covered)) kernel.resident_blocks = 1;
     }
     plan = std::move(next);
 }
@@ -42,7 +42,7 @@ bool Planned::avoid_spills(const emit::Source& source, const std::vector<runtime
         const auto kernel = plan.kernels.find(lowered.kernels[i].step);
         if (kernel == plan.kernels.end() || usage.at(source.entry_of_kernel[i]).spilled_bytes == 0) continue;
         spills = true;
-        spilled_steps_.insert(kernel->first);
+        spilled_steps_.insert(kernel->second.covered);
         if (kernel->second.group) spilled_tiles_.push_back(kernel->second);
     }
     if (spills) make_plan(plan.device);

@@ -28,7 +28,7 @@ private:
 
     plan::Schedule pins_;
     std::vector<plan::KernelPlan> spilled_tiles_;
-    std::set<const prepare::Step*> spilled_steps_;
+    std::set<plan::Covered> spilled_steps_;
 };
 
 }  // namespace tegula::driver

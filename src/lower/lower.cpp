@@ -15,7 +15,7 @@ public:
     HostLowering(prepare::Program& program, const plan::Plan& plan) : program_(program), plan_(plan) {}
 
     Lowered run() {
-        lowered_.host = lower(program_.steps);
+        lowered_.host = lower(*plan_.steps);
         return std::move(lowered_);
     }
 

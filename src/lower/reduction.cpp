@@ -71,7 +71,9 @@ void store_total(KernelWriter& out, const Reduction& reduction, const std::funct
 }  // namespace
 
 Reduction::Reduction(KernelWriter& out, const prepare::Stage& stage, VarId target)
-    : target(target), update(prepare::stores_to(stage.body, target).front()->update) {
+    : target(target),
+      update(prepare::stores_to(stage.body, target).front()->update),
+      fresh(stage.fresh.contains(target)) {
     // A CPU has few threads, so each adds up many terms; in f32 the last would be lost.
     const bool widens = !out.on_gpu && update == Update::Add && out.kernel[target].type == Type::F32;
     partials =
@@ -90,14 +92,14 @@ void store_partials(KernelWriter& out, const std::vector<Reduction>& reductions)
 void join_partials(KernelWriter& out, std::vector<Reduction> reductions, ExprId tasks) {
     const ExprId count = out.setting("count", tasks);
     for (Reduction& reduction : reductions) {
-        out.write_to(reduction.target, BufferArgument::Use::Update);
+        out.write_to(reduction.target, reduction.fresh ? BufferArgument::Use::Replace : BufferArgument::Use::Update);
         reduction.total = start_total(out, reduction);
         out.loop("i", {out.thread(), count}, out.plan.block_x * out.plan.block_y, [&](ExprId i) {
             out.put(Builder::store(reduction.total, {}, out.load(reduction.partials, {i}), reduction.update));
         });
         store_total(out, reduction, [&](ExprId total) {
             return Builder::store(reduction.target, {}, out.convert(out.kernel[reduction.target].type, total),
-                                  reduction.update);
+                                  reduction.fresh ? Update::Set : reduction.update);
         });
     }
 }

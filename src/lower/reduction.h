@@ -11,6 +11,7 @@ struct Reduction {
 
     ir::VarId target;
     ir::Update update;
+    bool fresh;  ///< The old value does not count.
     ir::VarId partials;
     ir::VarId total;  ///< The running total of one thread.
 };

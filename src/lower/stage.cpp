@@ -56,7 +56,7 @@ private:
             const bool fits = kernel_[var].role == Role::Mutable && kernel_[var].type == kernel_[write.var].type &&
                               kernel_[var].shape == kernel_[write.var].shape;
             if (fits && !step_.live_after.contains(var) && std::ranges::count(stage_.writes, var, &Write::var) == 0 &&
-                accesses.may_share(var, write.var, true) && donors_.insert(var).second) {
+                accesses.may_share(var, write.var, write.kind == Write::Kind::Dense) && donors_.insert(var).second) {
                 return var;
             }
         }

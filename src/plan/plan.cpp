@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plan/search.h"
+#include "plan/arrange.h"
 
 namespace tegula::plan {
 namespace {
@@ -93,6 +93,14 @@ std::vector<Candidate> candidates_of(Search& search, const Cover& chosen, const 
     return candidates;
 }
 
+/// The plan with the least or the most fusion, under the other pins.
+Extreme extreme_of(Search& search, const Cover& chosen, Schedule pins, Fuse fuse) {
+    const bool is_chosen = pins.fuse == fuse || (fuse == Fuse::All && chosen.kernels.size() < 2);
+    pins.fuse = fuse;
+    const Cover& cover = is_chosen ? chosen : search.cover(pins, 1);
+    return {std::ssize(cover.kernels), cover.seconds};
+}
+
 }  // namespace
 
 Plan make_plan(prepare::Program& program, const device::Device& device, const Schedule& pins,
@@ -109,10 +117,10 @@ Plan make_plan(prepare::Program& program, const device::Device& device, const Sc
     report.candidates = candidates_of(search, chosen, pins, on_gpu);
     report.plain_seconds = search.cover({.fuse = Fuse::None, .tiling = Tiling::None}, 1).seconds;
     report.dropped_pins = chosen.dropped;
-    for (Cover::Kernel& kernel : chosen.kernels) {
-        report.kernels.push_back(describe(kernel, on_gpu));
-        plan.kernels[kernel.plan.first] = std::move(kernel.plan);
-    }
+    report.unfused = extreme_of(search, chosen, pins, Fuse::None);
+    report.fused = extreme_of(search, chosen, pins, Fuse::All);
+    for (const Cover::Kernel& kernel : chosen.kernels) report.kernels.push_back(describe(kernel, on_gpu));
+    arrange(program, std::move(chosen), plan);
     return plan;
 }
 

@@ -13,6 +13,8 @@
 namespace tegula::plan {
 
 using Extents = std::vector<std::int64_t>;
+/// Some of a program's steps.
+using Covered = std::vector<const prepare::Step*>;
 
 /// How a CPU runs one stage's cells.
 struct VectorShape {
@@ -59,20 +61,23 @@ struct Cost {
 };
 
 struct Hexagons;
+struct Pipeline;
 struct RegisterTile;
 
 /// The choices for one kernel. The depth, the tile and the layout's sizes reach the code as arguments, except that
 /// a RegisterTile fixes the depth.
 struct KernelPlan {
-    /// The steps that it replaces: a stage, a run of steps, or a Loop.
+    /// The steps that it runs, among the Plan's: a stage, a run of steps, or a Loop.
     const prepare::Step* first = nullptr;
     std::size_t step_count = 1;
+    Covered covered;  ///< The program's own steps that those stand for, which are the same in every plan.
     /// Null for a plain stage, which works straight from memory.
     std::shared_ptr<const Group> group;
 
     Tiling tiling = Tiling::None;  ///< Of the group's time loop.
     std::shared_ptr<const Hexagons> hexagons;
     std::shared_ptr<const RegisterTile> register_tile;
+    std::shared_ptr<const Pipeline> pipeline;
 
     int depth = 1;
     Extents tile;
@@ -96,6 +101,8 @@ struct KernelPlan {
 
 struct Plan {
     device::Device device;
+    /// The program's steps in the order in which they run, with one stage for each set of merged ones.
+    std::shared_ptr<const prepare::Steps> steps;
     /// By first step. Every stage belongs to exactly one.
     std::map<const prepare::Step*, KernelPlan> kernels;
     Report report;

@@ -28,10 +28,17 @@ struct KernelReport {
     double global_bytes = 0;  ///< Read and written, over all launches.
     double redundancy = 1;
     std::optional<GpuReport> gpu;
+    std::vector<std::string> inlined;
 };
 
 struct Candidate {
     std::string schedule;
+    double predicted_seconds = 0;
+};
+
+/// What a call would take with all or none of its stages fused.
+struct Extreme {
+    std::int64_t kernels = 0;
     double predicted_seconds = 0;
 };
 
@@ -51,6 +58,8 @@ struct Report {
     std::vector<Candidate> candidates;  ///< Best first.
     /// What the call would take with "tiling=none fuse=none", for comparison.
     double plain_seconds = 0;
+    Extreme unfused;
+    Extreme fused;
     std::vector<DroppedPin> dropped_pins;
 };
 

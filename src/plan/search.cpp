@@ -16,17 +16,6 @@ using prepare::Step;
 
 /// A kernel that spills its registers to memory is taken to be this many times slower.
 constexpr double spill_slowdown = 3;
-/// The search for fusions looks this far along a run of steps.
-constexpr std::size_t longest_fusion = 24;
-
-void append(Cover& cover, Cover more, double runs = 1) {
-    for (Cover::Kernel& kernel : more.kernels) {
-        kernel.runs *= runs;
-        cover.kernels.push_back(std::move(kernel));
-    }
-    std::ranges::move(more.dropped, std::back_inserter(cover.dropped));
-    cover.seconds += runs * more.seconds;
-}
 
 void drop(std::vector<DroppedPin>& dropped, const Schedule& pins, const std::string& where, const std::string& reason) {
     for (const std::string& pin : pins_of(pins)) dropped.push_back({pin, where, reason});
@@ -36,11 +25,6 @@ std::vector<std::string> names_of(const Group& group) {
     std::vector<std::string> names;
     for (const Member& member : group.members) names.push_back(member.name);
     return names;
-}
-
-bool is_parallel_stage(const Step& step) {
-    const auto* stage = std::get_if<prepare::Stage>(&step.node);
-    return stage != nullptr && !stage->ranges.empty();
 }
 
 bool has_loop(const prepare::Steps& steps) {
@@ -109,6 +93,16 @@ void note_hexagon_pins(const Schedule& pins, const std::string& where, Cover& co
 
 }  // namespace
 
+void Cover::append(Cover more, double runs) {
+    for (Kernel& kernel : more.kernels) {
+        kernel.runs *= runs;
+        kernels.push_back(std::move(kernel));
+    }
+    std::ranges::move(more.dropped, std::back_inserter(dropped));
+    orders.merge(more.orders);
+    seconds += runs * more.seconds;
+}
+
 Search::Search(prepare::Program& program, const device::Device& device, std::vector<KernelPlan> spilled)
     : program_(program),
       model_(device.cpu() != nullptr ? cpu_model(*device.cpu()) : gpu_model(program, *device.gpu())),
@@ -134,7 +128,7 @@ Cover Search::cover(const Schedule& pins, std::size_t rivals) {
     }
     if (pins_.tiling == Tiling::None)
         refuse({.depth = std::exchange(pins_.depth, {})}, "tiling=none takes one step at a time");
-    append(cover, cover_steps(program_.steps));
+    cover.append(cover_steps(program_.steps));
     if (pins_.tiling != Tiling::None && !has_loop(program_.steps)) {
         refuse({.tiling = pins_.tiling, .depth = pins_.depth},
                "the program has no loop that steps whole arrays in time");
@@ -177,8 +171,7 @@ bool Search::would_spill(const Subject& subject, const KernelPlan& plan) const {
             return of.registers /
                    std::min<double>(gpu_->max_registers_per_thread, gpu_->registers_per_multiprocessor / threads);
         };
-        return spilled.first == subject.first && spilled.step_count == subject.step_count &&
-               spilled.tiling == plan.tiling && spilled.memory == plan.memory &&
+        return spilled.covered == subject.covered && spilled.tiling == plan.tiling && spilled.memory == plan.memory &&
                pressure(plan) > 0.9 * pressure(spilled);
     });
 }
@@ -230,6 +223,7 @@ std::optional<Cover> Search::choose(const Subject& subject, const Schedule& pins
                                room_for_tiles(pins, gpu_ != nullptr)));
         best.front().first = subject.first;
         best.front().step_count = subject.step_count;
+        best.front().covered = subject.covered;
         cover.kernels.push_back({best.front(), 1, {}, best});
         return cover;
     }
@@ -249,10 +243,10 @@ std::optional<Cover> Search::tile(const Subject& subject, const GroupCounts& cou
     return cover;
 }
 
-Cover Search::cover_stage(const Step& step) {
+Cover Search::cover_stage(const Step& step, const Covered& covered) {
     const auto& stage = std::get<prepare::Stage>(step.node);
     if (!stages_.contains(&step)) stages_[&step] = count_stage(program_, stage);
-    Subject subject{&step, 1, fmt::format("'{}'", stage.name), true};
+    Subject subject{&step, 1, covered, fmt::format("'{}'", stage.name), true};
     Cover cover = choose(subject, pins_, [&](const Schedule& pins, const Model::Offer& offer) {
                       model_->plain_plans(stages_.at(&step), pins, offer);
                   }).value();
@@ -283,7 +277,7 @@ std::optional<Cover> Search::tile_loop(const Step& step, double steps, const Ker
         why_not = std::get<Obstacle>(analysis).reason;
     } else if (pins_.fuse == Fuse::None && (!asked || counts->members.size() > 1)) {
         why_not = "fuse=none keeps its statements apart";
-    } else if (auto cover = tile({&step, 1, where, asked, form}, *counts, steps)) {
+    } else if (auto cover = tile({&step, 1, {&step}, where, asked, form}, *counts, steps)) {
         if (cover->kernels.front().plan.hexagons) note_hexagon_pins(pins_, where, *cover);
         return cover;
     } else if (forbids_shared_memory(pins_)) {
@@ -315,7 +309,7 @@ Cover Search::cover_loop(const Step& step, const Cover& body) {
     const ir::Kernel& kernel = program_.call.kernel;
     const double steps = expected_iterations(program_.intervals, loop.range);
     Cover untiled;
-    append(untiled, body, steps);
+    untiled.append(body, steps);
     if (pins_.tiling == Tiling::None) return untiled;
 
     std::string why_not;
@@ -338,49 +332,15 @@ Cover Search::cover_loop(const Step& step, const Cover& body) {
 }
 
 Cover Search::cover_step(const Step& step) {
-    if (std::holds_alternative<prepare::Stage>(step.node)) return cover_stage(step);
+    if (std::holds_alternative<prepare::Stage>(step.node)) return cover_stage(step, {&step});
     if (std::holds_alternative<prepare::Loop>(step.node)) return cover_loop(step);
     Cover cover;
     if (const auto* branch = std::get_if<prepare::Branch>(&step.node)) {
         const auto known = ir::known_value(program_.call.kernel, program_.call.arguments, branch->condition);
         const double taken = known ? known->as_double() : 0.5;
-        append(cover, cover_steps(branch->then), taken);
-        append(cover, cover_steps(branch->otherwise), 1 - taken);
+        cover.append(cover_steps(branch->then), taken);
+        cover.append(cover_steps(branch->otherwise), 1 - taken);
     }
-    return cover;
-}
-
-/// A group is a run of consecutive steps, so no path leaves it and returns, and the cheapest cover of each prefix
-/// follows from those of the shorter ones.
-Cover Search::cover_steps(const prepare::Steps& steps) {
-    struct Prefix {
-        double score = 0;
-        std::size_t start = 0;  ///< Of its last part.
-        Cover last;
-    };
-    const bool may_fuse = pins_.fuse != Fuse::None && !forbids_shared_memory(pins_);
-    const auto score = [&](const Cover& part) {
-        return pins_.fuse == Fuse::All ? static_cast<double>(part.kernels.size()) + 1e-9 * part.seconds : part.seconds;
-    };
-    std::vector<Prefix> best(steps.size() + 1);
-    for (std::size_t end = 1; end <= steps.size(); ++end) {
-        Cover alone = cover_step(steps[end - 1]);
-        best[end] = {best[end - 1].score + score(alone), end - 1, std::move(alone)};
-        if (!may_fuse || !is_parallel_stage(steps[end - 1])) continue;
-        for (std::size_t count = 2; count <= std::min(end, longest_fusion); ++count) {
-            const std::size_t start = end - count;
-            const auto* counts = std::get_if<GroupCounts>(&analyse(steps[start], count, false));
-            if (counts == nullptr) break;
-            auto fused =
-                counts->members.size() > 1 ? tile({&steps[start], count, "a fused kernel"}, *counts, 1) : std::nullopt;
-            if (!fused || best[start].score + score(*fused) > best[end].score) continue;
-            best[end] = {best[start].score + score(*fused), start, std::move(*fused)};
-        }
-    }
-    std::vector<std::size_t> ends;
-    for (std::size_t end = steps.size(); end > 0; end = best[end].start) ends.push_back(end);
-    Cover cover;
-    for (auto end = ends.rbegin(); end != ends.rend(); ++end) append(cover, std::move(best[*end].last));
     return cover;
 }
 

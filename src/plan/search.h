@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/hex_model.h"
+#include "plan/step_graph.h"
 
 namespace tegula::plan {
 
@@ -17,6 +18,14 @@ struct Cover {
     std::vector<Kernel> kernels;
     std::vector<DroppedPin> dropped;
     double seconds = 0;
+    /// The steps that run in place of each block's, and of the part of a block that is being covered. They belong to
+    /// the program or to the Search.
+    using Orders = std::map<const prepare::Steps*, Covered>;
+    Orders orders;
+    Covered order;
+
+    /// Adds all but the `order` of a cover that runs so many times.
+    void append(Cover more, double runs = 1);
 };
 
 /// Finds the cheapest cover of a program's steps by kernels. It keeps its analyses, so a second search is quick.
@@ -30,9 +39,31 @@ public:
 private:
     using Analysis = std::variant<GroupCounts, Obstacle>;
 
+    /// Several steps as one kernel would run them: as one merged stage, or else as they are, for a tile.
+    struct Fusion {
+        Covered covered;
+        prepare::Steps steps;
+        bool is_merged = false;
+    };
+    struct Remembered {
+        Cover cover;
+        std::size_t rivals = 0;
+    };
+
     Cover cover_steps(const prepare::Steps& steps);
+    Cover cover_graph(std::span<const prepare::Step> steps);
+    std::vector<NodeSet> choose_groups(const StepGraph& graph);
+    std::vector<NodeSet> runs_of(const StepGraph& graph);
+    const Fusion& fuse(const StepGraph& graph, const NodeSet& nodes);
+    bool is_legal(const Fusion& fusion);
+    /// It has no kernel if none can run the steps.
+    Cover cover_group(const Fusion& fusion);
+    Cover cover_node(const Covered& steps);
+    /// What `find` gives under the present pins, for steps that hold no loop.
+    Cover remembered(const Covered& steps, bool with_fusion, const std::function<Cover()>& find);
+
     Cover cover_step(const prepare::Step& step);
-    Cover cover_stage(const prepare::Step& step);
+    Cover cover_stage(const prepare::Step& step, const Covered& covered);
     Cover cover_loop(const prepare::Step& step);
     /// `body` covers one step of it.
     Cover cover_loop(const prepare::Step& step, const Cover& body);
@@ -44,6 +75,7 @@ private:
     struct Subject {
         const prepare::Step* first = nullptr;
         std::size_t step_count = 1;
+        Covered covered;
         std::string where;
         bool insist = false;  ///< Pins that leave no plan are dropped.
         const KernelPlan* form = nullptr;
@@ -70,6 +102,9 @@ private:
     std::vector<KernelPlan> spilled_;
     Schedule pins_;
     std::size_t rivals_ = 1;
+    std::map<const prepare::Step*, StepGraph> graphs_;
+    std::map<Covered, Fusion> fusions_;
+    std::map<std::tuple<Covered, bool, std::string>, Remembered> covers_;
     std::map<const prepare::Step*, StageCounts> stages_;
     std::map<std::tuple<const prepare::Step*, std::size_t, bool>, Analysis> groups_;
     std::map<const prepare::Step*, HexAnalysis> hexagons_;

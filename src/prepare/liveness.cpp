@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "prepare/steps.h"
 #include "support/overloaded.h"
 
@@ -72,6 +74,11 @@ void drop_unused(Steps& steps) {
     std::erase_if(steps, [](const Step& step) {
         const auto* declare = std::get_if<Declare>(&step.node);
         const auto* copy = std::get_if<Copy>(&step.node);
+        const auto* stage = std::get_if<Stage>(&step.node);
+        if (stage != nullptr && stage->ranges.empty() && !contains<Assert>(stage->body)) {
+            return std::ranges::none_of(stage->writes,
+                                        [&](const Write& write) { return step.live_after.contains(write.var); });
+        }
         return (declare != nullptr && !step.live_after.contains(declare->var)) ||
                (copy != nullptr && !step.live_after.contains(copy->to));
     });
@@ -86,10 +93,18 @@ void drop_unused(Steps& steps) {
 
 }  // namespace
 
-void find_liveness(const Kernel& kernel, Steps& steps) {
+VarSet results_of(const Kernel& kernel) {
     VarSet results;
     for (const Result& result : kernel.results) results.insert(result.var);
-    Liveness(kernel).before(steps, results, {});
+    return results;
+}
+
+VarSet mark_liveness(const Kernel& kernel, Steps& steps, const VarSet& live_after) {
+    return Liveness(kernel).before(steps, live_after, {});
+}
+
+void find_liveness(const Kernel& kernel, Steps& steps, const VarSet& live_after) {
+    mark_liveness(kernel, steps, live_after);
     drop_unused(steps);
 }
 

@@ -30,7 +30,7 @@ std::unique_ptr<Program> prepare(const Call& call) {
     narrow(kernel, intervals);
 
     program->steps = split(kernel, intervals);
-    find_liveness(kernel, program->steps);
+    find_liveness(kernel, program->steps, results_of(kernel));
     return program;
 }
 

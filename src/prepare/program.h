@@ -17,6 +17,7 @@ struct Write {
         Dense,       ///< Each cell sets the elements at its own indices, by unconditional Stores directly in the body.
         Disjoint,    ///< No two cells write one element.
         Reduce,      ///< The cells update one scalar.
+        Project,     ///< The cells update the elements that some of their indices name, as row or column sums do.
         Accumulate,  ///< The cells add to elements that they may share.
         Scatter,     ///< The cells set elements that they may share.
     };
@@ -36,6 +37,7 @@ struct Stage {
     std::vector<ir::Range> ranges;
     ir::Block body;
     std::vector<Write> writes;
+    ir::VarSet fresh;  ///< The totals that start from the identity of their update, rather than from their old values.
 };
 
 struct Step;

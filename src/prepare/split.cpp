@@ -2,6 +2,7 @@
 #include <array>
 #include <utility>
 
+#include "ir/fold.h"
 #include "prepare/accesses.h"
 #include "prepare/passes.h"
 #include "prepare/steps.h"
@@ -36,7 +37,8 @@ public:
             }
             for (ExprId* control : exprs_of(stmt)) *control = without_loads(*control, serial);
             if (auto* each = as<Each>(stmt)) {
-                for (Stage& stage : stages_of(std::move(*each))) add(std::move(stage));
+                const VarSet fresh = take_starts(*each, serial);
+                for (Stage& stage : stages_of(std::move(*each), fresh)) add(std::move(stage));
             } else if (auto* loop = as<For>(stmt)) {
                 add(Loop{loop->range, split(std::move(loop->body))});
             } else if (auto* branch = as<If>(stmt)) {
@@ -79,10 +81,46 @@ private:
         return build_.read(let.var);
     }
 
+    /// Removes the statements that only start a stage's totals, which would keep it apart from the stage before.
+    /// Gives those totals.
+    VarSet take_starts(const Each& each, Block& serial) const {
+        VarSet totals = writes_of(each.body);
+        std::erase_if(totals, [&](VarId var) { return !kernel_[var].shape.empty(); });
+        if (totals.empty()) return totals;
+        VarSet read = reads_of(kernel_, serial);
+        read.merge(reads_of(kernel_, Block{each}));
+        std::erase_if(totals, [&](VarId var) {
+            const auto start = last_value(serial, var);
+            const Scalar identity = identity_of(stores_to(each.body, var).front()->update, kernel_[var].type);
+            return read.contains(var) || !start || !(*start == identity);
+        });
+        std::erase_if(serial, [&](const Stmt& stmt) {
+            return (as<Declare>(stmt) != nullptr && totals.contains(as<Declare>(stmt)->var)) ||
+                   (as<Store>(stmt) != nullptr && totals.contains(as<Store>(stmt)->var));
+        });
+        return totals;
+    }
+
+    /// The constant at which a block leaves a scalar, if it only declares and sets it, outside any loop or branch.
+    std::optional<Scalar> last_value(const Block& block, VarId var) const {
+        std::optional<Scalar> value;
+        for (const Stmt& stmt : block) {
+            const auto* store = as<Store>(stmt);
+            if (as<Declare>(stmt) != nullptr && as<Declare>(stmt)->var == var)
+                value = Scalar::integer(kernel_[var].type, 0);
+            if (store != nullptr && store->var == var)
+                value = store->update == Update::Set ? constant_of(kernel_, store->value) : std::nullopt;
+            for (const Block* inner : blocks_of(stmt)) {
+                if (writes_of(*inner).contains(var)) return std::nullopt;
+            }
+        }
+        return value;
+    }
+
     /// A stage that rewrites one slice of a large array from that same slice would need the whole array copied. It
     /// becomes two: one that computes the slice, and one that puts it in place.
-    std::vector<Stage> stages_of(Each each) {
-        Stage first{"", std::move(each.ranges), std::move(each.body)};
+    std::vector<Stage> stages_of(Each each, const VarSet& fresh) {
+        Stage first{"", std::move(each.ranges), std::move(each.body), {}, fresh};
         describe_writes(kernel_, intervals_, first);
         Stage second{"", first.ranges};
         for (const Write& write : first.writes) {

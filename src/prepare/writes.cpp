@@ -28,11 +28,56 @@ void describe_dense(const Kernel& kernel, Intervals& intervals, const Stage& sta
         components *= static_cast<double>(integer_of(kernel, kernel[write.var].shape[axis]).value_or(0));
     }
     write.covers = write.whole_cells = static_cast<double>(elements.size()) == components;
-    for (std::size_t i = 0; i < stage.ranges.size(); ++i) {
-        const Range& range = stage.ranges[i];
-        write.covers = write.covers && range.step == 1 && intervals.value(range.begin) == 0 &&
-                       intervals.value(range.end) == intervals.extent(write.var, write.axes[i]);
+    for (std::size_t i = 0; i < stage.ranges.size(); ++i)
+        write.covers = write.covers && spans_axis(intervals, stage.ranges[i], write.var, write.axes[i]);
+}
+
+/// Notes the elements that the block is sure to set, with `whole` for an axis that one of the loops around spans.
+void find_filled(const Kernel& kernel, Intervals& intervals, const Block& block, VarId var, std::vector<Range> around,
+                 std::set<std::vector<std::int64_t>>& filled) {
+    constexpr std::int64_t whole = -1;
+    for (const Stmt& stmt : block) {
+        if (const auto* loop = as<For>(stmt); loop != nullptr && !breaks_out(loop->body)) {
+            around.push_back(loop->range);
+            find_filled(kernel, intervals, loop->body, var, around, filled);
+            around.pop_back();
+        }
+        const auto* store = as<Store>(stmt);
+        if (store == nullptr || store->var != var) continue;
+        std::vector<Range> unused = around;
+        std::vector<std::int64_t> element;
+        for (const ExprId subscript : store->subscripts) {
+            const auto follows = [&](const Range& range) {
+                return kernel[subscript].op == Op::Read && kernel[subscript].var == range.var &&
+                       spans_axis(intervals, range, var, element.size());
+            };
+            const auto position = std::erase_if(unused, follows) > 0 ? whole : integer_of(kernel, subscript);
+            if (!position) break;
+            element.push_back(*position);
+        }
+        if (unused.empty() && element.size() == store->subscripts.size()) filled.insert(element);
     }
+}
+
+/// Whether the cells' loops set every element of an array, and never look at what was there.
+bool fills(const Kernel& kernel, Intervals& intervals, const Stage& stage, VarId var) {
+    const auto updates = [](const Store* store) { return store->update != Update::Set; };
+    const auto looks = [&](ExprId id) { return kernel[id].var == var && kernel[id].latest; };
+    if (std::ranges::any_of(stores_to(stage.body, var), updates) ||
+        std::ranges::any_of(all_exprs(kernel, stage.body), looks)) {
+        return false;
+    }
+    std::set<std::vector<std::int64_t>> filled;
+    find_filled(kernel, intervals, stage.body, var, stage.ranges, filled);
+    if (filled.empty()) return false;
+    const std::vector<std::int64_t>& first = *filled.begin();
+    double needed = 1;
+    for (std::size_t axis = 0; axis < first.size(); ++axis)
+        needed *= first[axis] < 0 ? 1 : static_cast<double>(intervals.extent(var, axis));
+    const auto is_alike = [&](const std::vector<std::int64_t>& element) {
+        return std::ranges::equal(element, first, [](auto a, auto b) { return (a < 0) == (b < 0); });
+    };
+    return static_cast<double>(std::ranges::count_if(filled, is_alike)) == needed;
 }
 
 /// Whether a cell's stores fill a sub-array or a complex: their first subscript is the same, and later ones are not.
@@ -53,7 +98,8 @@ bool sets_blocks(const Kernel& kernel, const Block& body, VarId var) {
 }
 
 Write describe_parallel(const Kernel& kernel, Intervals& intervals, const Stage& stage, VarId var) {
-    if (kernel[var].shape.empty()) return {var, Write::Kind::Reduce};
+    if (kernel[var].shape.empty())
+        return {.var = var, .kind = Write::Kind::Reduce, .covers = stage.fresh.contains(var)};
     const Accesses accesses(kernel, intervals, stage.ranges, stage.body);
     Write write{var};
     const auto axes = accesses.dense_axes(var);
@@ -65,6 +111,8 @@ Write describe_parallel(const Kernel& kernel, Intervals& intervals, const Stage&
         const bool sets = stores_to(stage.body, var).front()->update == Update::Set;
         write.kind = sets ? Write::Kind::Scatter : Write::Kind::Accumulate;
         write.sets_blocks = sets && accesses.stores_may_collide(var) && sets_blocks(kernel, stage.body, var);
+    } else {
+        write.covers = fills(kernel, intervals, stage, var);
     }
     write.in_place = accesses.may_share(var, var, write.kind == Write::Kind::Dense);
     return write;
@@ -97,6 +145,11 @@ bool sets_first(const Kernel& kernel, const Block& body, VarId var) {
 }
 
 }  // namespace
+
+bool spans_axis(Intervals& intervals, const Range& range, VarId array, std::size_t axis) {
+    return range.step == 1 && intervals.value(range.begin) == 0 &&
+           intervals.value(range.end) == intervals.extent(array, axis);
+}
 
 void describe_writes(const Kernel& kernel, Intervals& intervals, Stage& stage) {
     stage.writes.clear();

@@ -61,8 +61,10 @@ std::string save_arrays(const RandomCase& random, const Trial& trial, const std:
 }  // namespace
 
 const std::vector<Family>& families() {
-    static const std::vector<Family> all{
-        {"stencil", stencil_program}, {"pipeline", pipeline_program}, {"general", general_program}};
+    static const std::vector<Family> all{{"stencil", stencil_program},
+                                         {"pipeline", pipeline_program},
+                                         {"maps", maps_program},
+                                         {"general", general_program}};
     return all;
 }
 

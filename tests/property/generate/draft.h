@@ -20,6 +20,8 @@ struct Sample {
 Sample stencil_program(Choices& choices);
 /// Chains of array statements with no time loop.
 Sample pipeline_program(Choices& choices);
+/// Graphs of maps over small elements, with reductions.
+Sample maps_program(Choices& choices);
 /// Every type, operator and kind of statement.
 Sample general_program(Choices& choices);
 
