@@ -66,6 +66,8 @@ class Design(Case):
             ("mix(x, 1, 0)", "sample rate must be above 0"),
             ("mix(x, nan, 1)", "frequency must be finite"),
             ("spectrogram(x, dsp.hann(4), 0)", "hop must be above 0"),
+            ("dct(c64(x))", "for real signals"),
+            ("idct(c64(x))", "for real signals"),
             ("irfft(x, 9)", "n // 2 . 1 frequencies"),
         ):
             self.check_refused(call, message, x=x)
@@ -100,6 +102,8 @@ class Filters(Case):
     def test_block_dc(self) -> None:
         x = 5 + noise("c8", 300)
         self.check_call("block_dc(x, 0.95)", signal.lfilter([1, -1], [1, -0.95], x), "c8", x=x)
+        x = (100 * x.real).astype("i2")
+        self.check_call("block_dc(x, 0.95)", signal.lfilter([1, -1], [1, -0.95], x), "f4", x=x)
 
     def test_no_samples_give_none(self) -> None:
         x = np.zeros(0, "f4")
@@ -134,6 +138,7 @@ class Radio(Case):
         swing = np.append(0, 3 * np.sin(np.arange(100) / 7))
         z = (1 + np.arange(101)) * np.exp(1j * (2 + swing.cumsum()))
         self.check_call("fm_demodulate(z)", swing, "f4", z=z.astype("c8"))
+        self.check_call("fm_demodulate(z)", np.zeros(3), "f4", z=np.array([0, -1 - 1j, 0], "c8"))
 
     def test_am_demodulation(self) -> None:
         n = np.arange(1500)

@@ -103,9 +103,22 @@ class Products(Case):
         self.check_call("identity(2)", np.eye(2), "f4", a=a)
         self.check_call("identity(2)", np.eye(2), "f8", z=z)
         self.check_call("norm([3, 4])", 5, "f4")
-        whole = np.arange(6, dtype="i4").reshape(2, 3)
+        whole = np.arange(200, 206, dtype="u1").reshape(2, 3)
         for product in self.evaluate("matmul(a, linalg.transpose(a))", a=whole):
-            np.testing.assert_array_equal(product, whole @ whole.T, strict=True)
+            np.testing.assert_array_equal(product, whole.astype("i4") @ whole.T, strict=True)
+
+    def test_integers_become_floats_where_they_must(self) -> None:
+        a, b = np.array([[200, 30], [30, 90]], "u1"), np.array([7, 250], "u1")
+        for call, expected in (
+            ("normalise(b)", b / np.linalg.norm(b)),
+            ("det(a)", np.linalg.det(a)),
+            ("solve(a, b)", np.linalg.solve(a, b)),
+            ("least_squares(a, b)", np.linalg.solve(a, b)),
+            ("solve_lower(a, b)", np.linalg.solve(np.tril(a), b)),
+            ("cholesky(a)", np.linalg.cholesky(a)),
+            ("eigvalsh(a)", np.linalg.eigvalsh(a)),
+        ):
+            self.check_call(call, expected, "f4", a=a, b=b)
 
     def test_norms_of_nothing_are_0(self) -> None:
         for name in ("norm", "norm_1", "norm_inf"):
