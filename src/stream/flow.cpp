@@ -219,6 +219,28 @@ private:
         need_history(array.margins.spoilt - offset / array.extent.rate, access.site);
     }
 
+    /// What an Each accumulates under a border lands on entries near the ends, also those of a window.
+    void cover_turned_stores(const Access& access, Fraction first, Fraction beyond) {
+        if (as<Each>(*path_.back()) == nullptr)
+            refuse("it adds to cells that a border turns back; use 'constant'", access.site);
+        turned_.push_back({&access, first, beyond});
+    }
+
+    void settle_turned_stores(const Margins& cells) {
+        for (const auto& [access, first, beyond] : std::exchange(turned_, {})) {
+            Streamed& array = flow_.arrays.at(access->var);
+            const Fraction rate = array.extent.rate;
+            if (first < 0) {
+                raise(array.margins.spoilt, (1 - first) / rate);
+                raise(warm_up_, cells.lag - access->at.lo / rate);
+            }
+            if (0 < beyond) {
+                raise(array.margins.lag, (beyond + 1 - array.extent.lo) / rate);
+                need_history(cells.spoilt + (access->at.hi - array.extent.lo) / rate, access->site);
+            }
+        }
+    }
+
     /// Sees to what a border turns back to. `first` is the least subscript, and `last` the greatest offset at the end.
     void cover_border(const Access& access, Fraction first, Fraction last) {
         const Position& extent = flow_.arrays.at(access.var).extent;
@@ -226,7 +248,7 @@ private:
         if (!remaps(access.border) || (!(first < 0) && !(0 < beyond))) return;
         if (access.border == Border::Wrap)
             refuse_wait(fmt::format("'wrap' joins the two ends of '{}'", kernel_[access.var].name), access.site);
-        if (!access.load) refuse("it adds to cells that a border turns back; use 'constant'", access.site);
+        if (!access.load) return cover_turned_stores(access, first, beyond);
         if (first < 0) need_head(access, access.border == Border::Nearest ? 0 : -first);
         if (0 < beyond) need_tail(access, extent.lo - 1 - (access.border == Border::Nearest ? 0 : beyond));
     }
@@ -377,6 +399,10 @@ private:
             positions_.define(*range);
         }
         walk(*blocks_of(stmt).front(), [&](const Stmt& inner) { note_in_sweep(inner, uses); });
+        for (const Access& access : uses.accesses) {
+            if (access.at.base == Base::End)
+                refuse_wait(fmt::format("it uses the last entries of '{}'", kernel_[access.var].name), access.site);
+        }
         if (uses.length && !knows_length_)
             refuse_wait(fmt::format("it uses {}, and the length of this input is known only then", size_name()));
         return true;
@@ -438,8 +464,6 @@ private:
         if (uses.lag) raise(cells.lag, *uses.lag);
         for (const Access& access : uses.accesses) {
             const Streamed& array = flow_.arrays.at(access.var);
-            if (access.at.base == Base::End)
-                refuse_wait(fmt::format("it uses the last entries of '{}'", kernel_[access.var].name), access.site);
             if (access.at.base == Base::Start) {
                 reach_head(access, false);
                 continue;
@@ -484,6 +508,7 @@ private:
                 need_history(before.spoilt + before.lag, {});
             }
         }
+        settle_turned_stores(cells);
         for (const Access& access : uses.accesses) {
             if (access.load) continue;
             Streamed& array = flow_.arrays.at(access.var);
@@ -505,6 +530,7 @@ private:
     std::map<const Stmt*, Uses> uses_;
     std::map<const Stmt*, std::pair<Position, Position>> spans_;  ///< The bounds of each sweep.
     std::map<std::pair<const Stmt*, VarId>, bool> totals_;
+    std::vector<std::tuple<const Access*, Fraction, Fraction>> turned_;
     std::int64_t visits_ = 0;
     std::int64_t stream_visits_ = 0;
 };

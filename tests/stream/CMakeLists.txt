@@ -1,0 +1,1 @@
+tegula_test(stream tegula_stream tegula_harness)
