@@ -31,6 +31,9 @@ constexpr std::string_view vector_prelude =
 constexpr std::string_view blocks_prelude =
 #include "blocks.h.inc"
     ;
+constexpr std::string_view filter_prelude =
+#include "filter.h.inc"
+    ;
 constexpr std::string_view vector_math_prelude =
 #include "vector_math.h.inc"
     ;
@@ -133,7 +136,8 @@ std::string prelude(const std::vector<DeviceKernel>& kernels, const std::string&
             if (const auto* loop = as<For>(stmt); loop != nullptr && loop->lanes > 1) widths.insert(loop->lanes);
         });
     }
-    if (widths.empty()) return text;
+    const bool filters = functions.find("correlate<") != std::string::npos;
+    if (widths.empty() && !filters) return text;
     text.append("\n").append(vector_prelude).append("\n");
     for (const int lanes : widths) {
         for (Type type = Type::I8; type <= Type::F64; type = static_cast<Type>(static_cast<int>(type) + 1)) {
@@ -143,6 +147,7 @@ std::string prelude(const std::vector<DeviceKernel>& kernels, const std::string&
         }
     }
     if (functions.find("blocks::") != std::string::npos) text.append("\n").append(blocks_prelude);
+    if (filters) text.append("\n").append(filter_prelude);
     if (functions.find("vector_") != std::string::npos)
         text += fmt::format("\n#define TG_GLIBC {}\n{}", glibc_minor, vector_math_prelude);
     return text;

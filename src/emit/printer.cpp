@@ -287,6 +287,13 @@ void Printer::statement(const Hint& hint) {
         line(fmt::format("{}{}* const {} = {}{};", dialect_ == Dialect::OpenCl ? "__global " : "",
                          stored_type(kernel[hint.arrays[0]].type), define(hint.arrays[0]), chosen,
                          name_of(hint.arrays.back())));
+    } else if (hint.kind == Hint::Kind::Correlate) {
+        // An index into each array, the other arguments, and two constants.
+        std::vector<std::string> args;
+        for (std::size_t i = 0; i + 2 < hint.args.size(); ++i)
+            args.push_back((i < hint.arrays.size() ? name_of(hint.arrays[i]) + " + " : "") + scalar(hint.args[i]));
+        line(fmt::format("correlate<{}, {}, {}>({});", hint.lanes, scalar(hint.args.end()[-2]),
+                         scalar(hint.args.back()), fmt::join(args, ", ")));
     } else if (hint.kind == Hint::Kind::WideCopy) {
         const std::string to = element(hint.arrays[0], hint.args[0]);
         const std::string from = element(hint.arrays[1], hint.args[1]);

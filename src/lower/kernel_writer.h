@@ -60,6 +60,8 @@ public:
     ir::VarId alias(std::vector<ir::VarId> buffers, ir::ExprId choice);
     /// Keeps an array that the body declares in memory, each thread's at an offset.
     void keep_in_workspace(ir::VarId array, ir::VarId workspace, ir::ExprId offset);
+    /// Makes loads and stores of an array go to a flat buffer, where its first element would lie at `offset`.
+    void keep_in(ir::VarId array, ir::VarId buffer, ir::ExprId offset) { homes_[array] = {buffer, offset}; }
     ir::VarId scratch(const std::string& name, Type type, ir::ExprId byte_offset);
     void set_scratch_bytes(std::int64_t bytes) { launch_.scratch_bytes = bytes; }
 

@@ -2,6 +2,7 @@
 
 #include "ir/fold.h"
 #include "lower/blocks.h"
+#include "lower/filter.h"
 #include "lower/kernels.h"
 #include "lower/loops.h"
 #include "lower/reduction.h"
@@ -19,7 +20,7 @@ class StageLowering {
 public:
     StageLowering(prepare::Program& program, const plan::KernelPlan& plan, const device::Device& device)
         : step_(*plan.first),
-          stage_(std::get<prepare::Stage>(step_.node)),
+          stage_(plan.filter ? plan.filter->members.back().rest : std::get<prepare::Stage>(step_.node)),
           device_(device),
           out_(program, plan, device.gpu() != nullptr, stage_.name),
           kernel_(out_.kernel),
@@ -49,6 +50,7 @@ private:
 
     /// An array that dies here, and is read only where the stage writes `write`, can give up its memory for it.
     VarId find_donor(const Write& write) {
+        if (out_.plan.filter) return {};
         const VarSet inputs = prepare::inputs_of(kernel_, stage_);
         if (write.in_place && inputs.contains(write.var)) return write.var;
         const prepare::Accesses accesses(kernel_, out_.program.intervals, stage_.ranges, stage_.body);
@@ -146,6 +148,7 @@ private:
             computed[axis].begin = out_.let("begin", clamp(ranges_[axis].begin, box[axis].begin));
             computed[axis].end = out_.let("end", clamp(ranges_[axis].end, computed[axis].begin));
         }
+        if (out_.plan.filter) put_filter_tile(out_, *device_.cpu(), computed.back());
         const Extent columns = box.back();
         const int lanes = device_.cpu()->vector_bytes / 8;
         const auto keep_row = [&](const Cell& row, Extent kept, int kept_lanes) {
@@ -278,7 +281,11 @@ private:
 
 HostSteps lower_stage(prepare::Program& program, const plan::KernelPlan& plan, const device::Device& device,
                       Lowered& lowered) {
-    return StageLowering(program, plan, device).lower(lowered);
+    HostSteps steps = StageLowering(program, plan, device).lower(lowered);
+    if (!plan.filter) return steps;
+    steps.insert(steps.begin(), plan.filter->declares.begin(), plan.filter->declares.end());
+    steps.insert(steps.end(), plan.filter->copies.begin(), plan.filter->copies.end());
+    return steps;
 }
 
 }  // namespace tegula::lower

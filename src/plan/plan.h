@@ -60,6 +60,7 @@ struct Cost {
     double redundancy = 1;
 };
 
+struct Filter;
 struct Hexagons;
 struct Pipeline;
 struct RegisterTile;
@@ -78,6 +79,7 @@ struct KernelPlan {
     std::shared_ptr<const Hexagons> hexagons;
     std::shared_ptr<const RegisterTile> register_tile;
     std::shared_ptr<const Pipeline> pipeline;
+    std::shared_ptr<const Filter> filter;
 
     int depth = 1;
     Extents tile;

@@ -264,6 +264,7 @@ Cover Search::cover_stage(const Step& step, const Covered& covered) {
                                    : std::get<Obstacle>(analysis).reason);
         }
     }
+    cover = or_filter(std::move(cover), subject);
     cover.kernels.front().stages = {stage.name};
     return cover;
 }

@@ -82,6 +82,11 @@ private:
     };
     using Offers = std::function<void(const Schedule&, const Model::Offer&)>;
 
+    /// Null if the steps are none.
+    const std::shared_ptr<const Filter>& filter_of(const prepare::Step& first, std::size_t count);
+    /// The subject as a filter, if that is cheaper than `other`, or `other` has no kernel.
+    Cover or_filter(Cover other, Subject subject);
+
     std::optional<Cover> tile(const Subject& subject, const GroupCounts& counts, double steps);
     /// Offers a loop's hexagons, if they are legal and the pins allow them.
     void offer_hexagons(const prepare::Step& loop, double steps, const Schedule& pins, const Model::Offer& offer);
@@ -108,6 +113,7 @@ private:
     std::map<const prepare::Step*, StageCounts> stages_;
     std::map<std::tuple<const prepare::Step*, std::size_t, bool>, Analysis> groups_;
     std::map<const prepare::Step*, HexAnalysis> hexagons_;
+    std::map<std::pair<const prepare::Step*, std::size_t>, std::shared_ptr<const Filter>> filters_;
 };
 
 }  // namespace tegula::plan

@@ -58,7 +58,7 @@ const Search::Fusion& Search::fuse(const StepGraph& graph, const NodeSet& nodes)
 }
 
 bool Search::is_legal(const Fusion& fusion) {
-    return fusion.is_merged ||
+    return fusion.is_merged || filter_of(fusion.steps.front(), fusion.steps.size()) != nullptr ||
            std::holds_alternative<GroupCounts>(analyse(fusion.steps.front(), fusion.steps.size(), false));
 }
 
@@ -77,8 +77,9 @@ Cover Search::cover_group(const Fusion& fusion) {
         }
         const Step& first = fusion.steps.front();
         const auto* counts = std::get_if<GroupCounts>(&analyse(first, fusion.steps.size(), false));
-        if (counts == nullptr || counts->members.size() < 2) return Cover{};
-        return tile({&first, fusion.steps.size(), fusion.covered, "a fused kernel"}, *counts, 1).value_or(Cover{});
+        const Subject subject{&first, fusion.steps.size(), fusion.covered, "a fused kernel"};
+        const bool is_group = counts != nullptr && counts->members.size() > 1;
+        return or_filter(is_group ? tile(subject, *counts, 1).value_or(Cover{}) : Cover{}, subject);
     });
 }
 

@@ -33,7 +33,8 @@ NamedArrays in_pieces(const Trial& trial, const ir::Call& whole, stream::Stream:
     auto generator = harness::generator_for("pieces", trial.length);
     std::map<std::string, std::vector<Array>> pieces;
     for (std::int64_t first = 0;;) {
-        const std::int64_t count = generator() % 2 == 0 ? trial.chunk : static_cast<std::int64_t>(generator() % (2 * trial.chunk + 2));
+        const std::int64_t count =
+            generator() % 2 == 0 ? trial.chunk : static_cast<std::int64_t>(generator() % (2 * trial.chunk + 2));
         const std::int64_t end = std::min(trial.length, first + count);
         NamedArrays entries;
         for (const ir::VarId input : whole.kernel.inputs) {
@@ -41,7 +42,8 @@ NamedArrays in_pieces(const Trial& trial, const ir::Call& whole, stream::Stream:
             if (is_streamed(whole.kernel, input)) entries[name] = stream::slice(whole.arguments.at(name), first, end);
         }
         const bool last = first + count > trial.length;
-        for (const auto& [name, piece] : last ? stream.flush(entries) : stream.push(entries)) pieces[name].push_back(piece);
+        for (const auto& [name, piece] : last ? stream.flush(entries) : stream.push(entries))
+            pieces[name].push_back(piece);
         if (last) break;
         first = end;
     }
@@ -54,7 +56,8 @@ NamedArrays in_pieces(const Trial& trial, const ir::Call& whole, stream::Stream:
 }  // namespace
 
 stream::Source source_of(const Trial& trial) {
-    const auto bind = [program = syntax::Program::parse(trial.source, "case.teg"), words = trial.words](std::int64_t length) {
+    const auto bind = [program = syntax::Program::parse(trial.source, "case.teg"),
+                       words = trial.words](std::int64_t length) {
         return harness::seeded_call(program, fmt::format("N={} {}", length, words), fill);
     };
     return {"N", bind, trial.tells_length ? std::optional(trial.length) : std::nullopt};
@@ -71,8 +74,9 @@ std::string departure(const Trial& trial, stream::Stream::Totals* totals) {
     };
     const auto [expected, expected_failure] = attempt([&] { return interp::run(whole); });
     const auto [actual, failure] = attempt([&] { return in_pieces(trial, whole, totals); });
-    const std::string found = failure != expected_failure ? fmt::format("'{}' in place of '{}'", failure, expected_failure)
-                                                          : harness::mismatch(expected, actual, 1e-4).value_or("");
+    const std::string found = failure != expected_failure
+                                  ? fmt::format("'{}' in place of '{}'", failure, expected_failure)
+                                  : harness::mismatch(expected, actual, 1e-4).value_or("");
     if (found.empty()) return "";
     return fmt::format("{}\nN={} {} --stream {}\n{}", trial.source, trial.length, trial.words, trial.chunk, found);
 }

@@ -14,9 +14,12 @@ public:
 
     Trial trial() {
         for (int stage = between(1, 4); stage > 0; --stage) add_stage();
-        const std::string source = fmt::format("kernel k(v0: f32[N]) -> (y: f32[{0}], total: f32) {{\n{1}y = v{2}\n}}", length_, body_, count_);
-        return {.source = source, .length = between(0, 3) == 0 ? between(0, 12) : between(30, 120),
-                .chunk = between(1, 12), .tells_length = between(0, 3) == 0};
+        const std::string source = fmt::format("kernel k(v0: f32[N]) -> (y: f32[{0}], total: f32) {{\n{1}y = v{2}\n}}",
+                                               length_, body_, count_);
+        return {.source = source,
+                .length = between(0, 3) == 0 ? between(0, 12) : between(30, 120),
+                .chunk = between(1, 12),
+                .tells_length = between(0, 3) == 0};
     }
 
 private:
@@ -36,7 +39,8 @@ private:
             const int up = between(1, 3);
             const int down = between(1, 4);
             length_ = fmt::format("max(({}) * {} + {}, 0) // {}", length_, up, between(-3, 4), down);
-            body_ += fmt::format("{}let v{}[n: {}] = n % 3 + {}\n", border, count_, length_, taps(from, fmt::format("n * {} // {}", down, up)));
+            body_ += fmt::format("{}let v{}[n: {}] = n % 3 + {}\n", border, count_, length_,
+                                 taps(from, fmt::format("n * {} // {}", down, up)));
             return;
         }
         const int begin = between(0, 3);
@@ -45,10 +49,15 @@ private:
         body_ += fmt::format("{}let v{} = v{}\n", border, count_, from);
         const std::string own = taps(count_, "n");
         if (kind == 2) body_ += fmt::format("for t: {} {{ v{}[{}] = {} }}\n", between(0, 3), count_, range, own);
-        if (kind == 3) body_ += fmt::format("for t: {} {{ for {} {{ v{}[n - {}] = {} }} }}\n", between(1, 2), range, count_, begin, own);
-        if (kind == 4) body_ += fmt::format("each {} {{ v{}[n + {}] += {} }}\n", range, count_, between(-4, 4), taps(from, "n"));
+        if (kind == 3)
+            body_ += fmt::format("for t: {} {{ for {} {{ v{}[n - {}] = {} }} }}\n", between(1, 2), range, count_, begin,
+                                 own);
+        if (kind == 4)
+            body_ += fmt::format("each {} {{ v{}[n + {}] += {} }}\n", range, count_, between(-4, 4), taps(from, "n"));
         if (kind == 5) body_ += fmt::format("total += sum[{}]({})\n", range, own);
-        if (kind == 6) body_ += fmt::format("let s{0} = v{0}[1]\nfor {1} {{ s{0} = 0.5 * s{0} + {2}\nv{0}[n] = s{0} }}\n", count_, range, own);
+        if (kind == 6)
+            body_ += fmt::format("let s{0} = v{0}[1]\nfor {1} {{ s{0} = 0.5 * s{0} + {2}\nv{0}[n] = s{0} }}\n", count_,
+                                 range, own);
     }
 
     std::mt19937_64 generator_;
