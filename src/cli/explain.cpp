@@ -50,8 +50,12 @@ std::string kernel_tables(const std::vector<plan::KernelReport>& kernels) {
         if (const auto& gpu = kernel.gpu) {
             gpu_rows.push_back({std::to_string(i + 1), extents(gpu->block), std::to_string(gpu->coarsen), gpu->memory,
                                 format_bytes(static_cast<double>(gpu->shared_bytes)), std::to_string(gpu->registers)});
+        } else {
+            rows.back().insert(rows.back().end() - 1,
+                               kernel.lanes > 1 ? fmt::format("{} {}", kernel.lanes, kernel.vectors) : kernel.vectors);
         }
     }
+    if (gpu_rows.size() == 1) rows.front().insert(rows.front().end() - 1, "vectors");
     if (kernels.size() > most_kernels) {
         rows.push_back({fmt::format("and {} cheaper kernels, which --json lists", kernels.size() - most_kernels)});
     }

@@ -36,6 +36,9 @@ Json kernel_json(const plan::KernelReport& kernel) {
         object["memory"] = kernel.gpu->memory;
         object["shared_bytes"] = kernel.gpu->shared_bytes;
         object["registers"] = kernel.gpu->registers;
+    } else {
+        object["vectors"] = kernel.vectors;
+        object["lanes"] = kernel.lanes;
     }
     return object;
 }

@@ -144,10 +144,13 @@ void VectorLoop::store_interleaved(const InterleavedStores& stores) {
     const bool can_stage = most - least + 1 == std::ssize(stores.values) &&
                            std::abs(where.stride) * loop_.lanes * byte_size(type) <= most_spare_bytes;
     if (loop_.masked && !can_stage) {
-        for (const auto& [offset, value] : stores.values)
-            out_.line(
-                fmt::format("{} {}[{} * lane + {}] = {}[lane];", each_lane(), first, where.stride, offset, value));
-        return;
+        nested(fmt::format("if (count == {})", loop_.lanes),
+               [&] { Shuffles(out_, type, loop_.lanes, where.stride).store(first, stores.values); });
+        return nested("else", [&] {
+            for (const auto& [offset, value] : stores.values)
+                out_.line(
+                    fmt::format("{} {}[{} * lane + {}] = {}[lane];", each_lane(), first, where.stride, offset, value));
+        });
     }
     Shuffles shuffles(out_, type, loop_.lanes, where.stride);
     const bool streams = stores.streaming && can_stage && where.stride == std::ssize(stores.values);

@@ -13,6 +13,14 @@ namespace {
 
 using namespace ir;
 
+constexpr int few_sums = 16;
+
+bool names_sum(const Kernel& kernel, const Stmt& stmt) {
+    const auto* let = as<Let>(stmt);
+    return let != nullptr && is_float(kernel[let->var].type) &&
+           (kernel[let->value].op == Op::Add || kernel[let->value].op == Op::Sub);
+}
+
 std::string both(const std::string& mask, const std::string& other) {
     return mask.empty() ? other : other.empty() ? mask : fmt::format("({} & {})", mask, other);
 }
@@ -97,9 +105,12 @@ std::string VectorLoop::active() const {
 
 void VectorLoop::block(const Block& body) {
     find_interleaved_loads(body);
+    // g++ would undo the order in which several vectors' sums are interleaved.
+    const auto is_sum = [&](const Stmt& stmt) { return names_sum(kernel_, stmt); };
+    const bool keeps_order = loop_.range.step > loop_.lanes || std::ranges::count_if(body, is_sum) > few_sums;
     for (const Stmt& stmt : body) {
         store_before(stmt);
-        statement(stmt);
+        statement(stmt, keeps_order && is_sum(stmt));
     }
     store_held();
 }
@@ -111,9 +122,10 @@ void VectorLoop::nested(const std::string& head, const std::function<void()>& bo
     forget_loads();
 }
 
-void VectorLoop::statement(const Stmt& stmt) {
+void VectorLoop::statement(const Stmt& stmt, bool in_order) {
     if (const auto* let = as<Let>(stmt); let != nullptr && variation_.varies(let->var)) {
-        define(*let);
+        const std::string value = in_order ? "held(" + vector(let->value) + ")" : vector(let->value);
+        out_.line(fmt::format("{} const {} = {};", type_of(kernel_[let->var].type), out_.define(let->var), value));
     } else if (const auto* node = as<Declare>(stmt)) {
         declare(node->var);
     } else if (const auto* store = as<Store>(stmt)) {
@@ -137,20 +149,11 @@ void VectorLoop::statement(const Stmt& stmt) {
     }
 }
 
-void VectorLoop::define(const Let& let) {
-    std::string value = vector(let.value);
-    // g++ would undo the order in which several vectors' sums are interleaved.
-    const Op op = kernel_[let.value].op;
-    if (loop_.range.step > loop_.lanes && (op == Op::Add || op == Op::Sub) && is_float(kernel_[let.var].type))
-        value = "held(" + value + ")";
-    out_.line(fmt::format("{} const {} = {};", type_of(kernel_[let.var].type), out_.define(let.var), value));
-}
-
 void VectorLoop::declare(VarId var) {
     const Var& info = kernel_[var];
     const std::string extent =
         info.shape.empty() ? "" : fmt::format("[{}]", std::max<std::int64_t>(1, kernel_[info.shape[0]].value.as_int()));
-    out_.line(fmt::format("{} {}{}{{}};", type_of(info.type), out_.define(var), extent));
+    out_.line(fmt::format("{} {}{}{};", type_of(info.type), out_.define(var), extent, info.starts_unset ? "" : "{}"));
     depths_[var] = masks_.depth;
 }
 

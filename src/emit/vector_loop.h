@@ -83,8 +83,8 @@ private:
     void block(const ir::Block& body);
     /// Prints "head {", what `body` prints, and "}". Shuffles are not shared across the braces.
     void nested(const std::string& head, const std::function<void()>& body);
-    void statement(const ir::Stmt& stmt);
-    void define(const ir::Let& let);
+    /// With `in_order`, the compiler may not move a Let down to its use.
+    void statement(const ir::Stmt& stmt, bool in_order);
     void declare(ir::VarId var);
     void assign(const ir::Store& store);
     void choose(const ir::If& branch);

@@ -6,12 +6,9 @@
 #include "lower/interior.h"
 
 namespace tegula::lower {
-namespace {
 
 using namespace ir;
 
-/// Takes the sums of several cells in step, one from each in turn. A core then finds independent work close together,
-/// and both halves of a cache line are loaded before another row can evict it.
 Block interleave(KernelWriter& out, std::vector<Block> cells) {
     const auto is_straight = [](const Stmt& stmt) { return as<Let>(stmt) != nullptr || as<Store>(stmt) != nullptr; };
     std::vector<std::vector<ExprId>> sums;
@@ -61,6 +58,8 @@ Block interleave(KernelWriter& out, std::vector<Block> cells) {
         out.put_all(std::move(stores));
     });
 }
+
+namespace {
 
 class Blocks {
 public:

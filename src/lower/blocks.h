@@ -20,6 +20,11 @@ struct BlockedBox {
     CellBody after_row;
 };
 
+/// Takes the sums of several cells in step, one from each in turn. A core then finds independent work close together,
+/// and both halves of a cache line are loaded before another row can evict it.
+/// Their stores come last. Empty if a cell holds more than Lets and Stores.
+ir::Block interleave(KernelWriter& out, std::vector<ir::Block> cells);
+
 /// Whether the box has rows, and its cells have no effect but their results, so that a vector may repeat some.
 bool suits_blocks(KernelWriter& out, const BlockedBox& box);
 

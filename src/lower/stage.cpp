@@ -5,6 +5,8 @@
 #include "lower/filter.h"
 #include "lower/kernels.h"
 #include "lower/loops.h"
+#include "lower/maps.h"
+#include "lower/nests.h"
 #include "lower/reduction.h"
 #include "plan/counts.h"
 #include "prepare/accesses.h"
@@ -29,6 +31,7 @@ public:
     HostSteps lower(Lowered& lowered) {
         for (const Write& write : stage_.writes) choose_buffer(write);
         place_workspaces();
+        if (!out_.on_gpu) skip_clearing(out_, stage_);
         ExprId tasks = out_.index(1);
         if (stage_.ranges.empty()) {
             out_.put_all(stage_.body);
@@ -187,9 +190,9 @@ private:
             sums[reduction.target] =
                 out_.variable("row", out_.constant(identity_of(reduction.update, kernel_[reduction.target].type)));
         }
-        exact_row(
-            out_, columns, lanes, [&](ExprId x) { out_.put_all(compute(with(row, x), sums)); },
-            may_repeat_ ? RowEnds::Overlapping : RowEnds::Masked);
+        const RowBody cell = [&](ExprId x) { out_.put_all(compute(with(row, x), sums)); };
+        if (lanes == 1 || !map_row(out_, columns, lanes, cell))
+            exact_row(out_, columns, lanes, cell, may_repeat_ ? RowEnds::Overlapping : RowEnds::Masked);
         for (const Reduction& reduction : lanes > 1 ? reductions_ : std::vector<Reduction>{}) {
             const ExprId sum = out_.convert(kernel_[reduction.total].type, out_.read(sums.at(reduction.target)));
             out_.put(Builder::store(reduction.total, {}, sum, reduction.update));
@@ -228,7 +231,7 @@ private:
     /// Puts what a cell does but for its dense stores. It gives those, which may then go to memory that the cell reads.
     Block compute(const Cell& cell, const std::map<VarId, VarId>& sums) {
         Block stores;
-        Block body = place_at(cell)(stage_.body);
+        Block body = place_at(cell)(out_.plan.nests.empty() ? stage_.body : with_vectors_within(out_, stage_));
         const bool alone = out_.plan.workers == 1 && out_.plan.block_x * out_.plan.block_y == 1;
         edit(body, [&](Stmt& stmt) {
             const Write* write = write_of(stmt);

@@ -221,6 +221,7 @@ StageCounts count_stage(prepare::Program& program, const prepare::Stage& stage) 
     const std::size_t rank = stage.ranges.size();
     counts.work = count_work(program, stage.body, rank > 0 ? stage.ranges[rank - 1].var : VarId{},
                              rank > 1 ? stage.ranges[rank - 2].var : VarId{}, false);
+    counts.within = count_nests(program, stage);
 
     const VarSet read = prepare::inputs_of(kernel, stage);
     const std::vector<ExprId> exprs = all_exprs(kernel, stage.body);

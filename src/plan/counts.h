@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "plan/nests.h"
 #include "plan/plan.h"
 #include "plan/work.h"
 
@@ -21,6 +22,7 @@ struct StageCounts {
     Extents grid;
     double cells = 1;
     Work work;
+    CellNests within;
     std::vector<Stream> reads;
     double bytes_written = 0;
     double bytes_in_place = 0;  ///< Those of them that go where the stage has just read.

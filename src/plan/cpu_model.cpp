@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "plan/arithmetic.h"
+#include "plan/cpu_nests.h"
 #include "plan/cpu_rows.h"
 #include "plan/model.h"
 
@@ -19,6 +20,8 @@ public:
     void plain_plans(const StageCounts& counts, const Schedule& pins, const Offer& offer) const override {
         KernelPlan plan;
         plan.vectors = {shape_in_memory(costs_, counts.work, counts.reduces ? Extents{} : counts.grid)};
+        const double cycles_within = choose_vectors_within(costs_, counts, plan);
+        plan.streams_results = streams_elements(counts, plan);
         if (counts.reduces || counts.workspace_bytes > 0) plan.workers = cpu_.cores;
         if (counts.accumulates || counts.scatters_blocks || counts.grid.empty()) plan.workers = 1;
         std::vector<Extents> choices;
@@ -33,7 +36,7 @@ public:
         }
         each_tile(choices, pins.tile, [&](const Extents& tile) {
             plan.tile = tile;
-            plan.cost = plain_cost(counts, plan);
+            plan.cost = plain_cost(counts, plan, cycles_within);
             offer(plan);
         });
     }
@@ -116,14 +119,25 @@ private:
         return strips;
     }
 
-    Cost plain_cost(const StageCounts& counts, const KernelPlan& plan) const {
+    /// Whether a map of many components, whose arrays outgrow the caches, prefetches them and streams its results.
+    bool streams_elements(const StageCounts& counts, const KernelPlan& plan) const {
+        double bytes = counts.bytes_written;
+        for (const Stream& stream : counts.reads) bytes += stream.bytes;
+        const Work& work = counts.work;
+        return plan.vectors[0].lanes > 1 && work.interleaved >= 16 && work.interleaved == work.gathers &&
+               work.bordered_loads == 0 && counts.bytes_in_place == 0 && bytes > real(cpu_.caches.back().bytes);
+    }
+
+    Cost plain_cost(const StageCounts& counts, const KernelPlan& plan, double cycles_within) const {
         const Spread cores = costs_.spread(counts.grid, plan.tile, plan.workers);
         const Work& work = counts.work;
         const double width =
             counts.grid.empty() ? 1 : std::max(1.0, real(std::min(plan.tile.back(), counts.grid.back())));
         const auto has_rim = [](const prepare::Write& write) { return !write.in_place && !write.covers; };
         const double rim = std::ranges::any_of(counts.stage->writes, has_rim) ? rim_row_cycles : 0;
-        const double cycles = counts.cells / width * (cycles_in_memory(costs_, work, plan.vectors[0], width) + rim) +
+        const double row = plan.nests.empty() ? cycles_in_memory(costs_, work, plan.vectors[0], width)
+                                              : width * cycles_within + row_cycles;
+        const double cycles = counts.cells / width * (row + rim) +
                               (counts.reduces ? counts.cells / plan.vectors[0].lanes * reduction_cycles : 0);
 
         // A stencil reads each row once from memory, and again from whichever cache holds its window of planes.
@@ -145,7 +159,8 @@ private:
             reread_bytes += exposed * stream.bytes * real(stream.window[0] - 1);
         }
         // A store to a line that is not in cache first reads it.
-        const double moved = bytes + halo_bytes + counts.bytes_written - counts.bytes_in_place;
+        const double moved =
+            bytes + halo_bytes + (plan.streams_results ? 0 : counts.bytes_written - counts.bytes_in_place);
         const double short_rows = 1 + restart_cells / unbroken_cells(counts.grid, plan.tile);
 
         Cost cost{.launches = counts.reduces ? 2.0 : 1.0, .global_bytes = bytes + halo_bytes};

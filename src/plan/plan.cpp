@@ -50,6 +50,10 @@ KernelReport describe(const Cover::Kernel& kernel, bool on_gpu) {
                       std::string(name_of(plan.memory)),
                       plan.layout.bytes,
                       plan.registers};
+    } else {
+        for (const VectorShape& shape : plan.nests.empty() ? plan.vectors : plan.nests)
+            report.lanes = std::max(report.lanes, shape.lanes);
+        report.vectors = report.lanes == 1 ? "none" : plan.nests.empty() ? "across" : "within";
     }
     return report;
 }

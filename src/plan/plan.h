@@ -89,6 +89,7 @@ struct KernelPlan {
     std::int64_t workers = 0;
 
     std::vector<VectorShape> vectors;  ///< On a CPU: for the stage, or for each member.
+    std::vector<VectorShape> nests;    ///< If a plain stage has vectors within its cells: for each of their Nests.
     int block_x = 1;                   ///< On a GPU: threads.
     int block_y = 1;
     int coarsen = 1;

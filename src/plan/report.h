@@ -29,6 +29,9 @@ struct KernelReport {
     double redundancy = 1;
     std::optional<GpuReport> gpu;
     std::vector<std::string> inlined;
+    /// On a CPU: "across" cells, "within" each, or "none"; and the most lanes that any has.
+    std::string vectors;
+    int lanes = 1;
 };
 
 struct Candidate {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "agreement.h"
 #include "environment.h"
 #include "generate/trial.h"
@@ -146,6 +148,72 @@ kernel diverging(a: u8[E, 40], n: u8[E], limit: i32) -> (rounds: i32[E], nested:
 TEST(Lanes, LeaveLoopsOneByOne) {
     for (const int vector_bytes : vector_widths())
         expect_agreement(diverging, {"E=211 limit=1030", "E=67 limit=1002"}, "Mask live_", vector_bytes);
+}
+
+/// Products, one with a transposed operand; a sum in place; rows that are scaled by a value of their own; an array that
+/// is set only in part; and an update that reads its neighbours, and so must stay in order.
+constexpr const char* matrices = R"(
+fn product(a: T[M, K], b: T[K, N]) -> (c: T[M, N]) { c[i: M, j: N] = sum[k: K](a[i, k] * b[k, j]) }
+kernel matrices(p: TYPE[E, M, K], q: TYPE[E, K, N], s: TYPE[E, M]) -> (r: TYPE[E, M, K]) {
+    each e: E {
+        let pq = product(p[e], q[e])
+        let part: TYPE[M, N]
+        for turn: 2 {
+            for i: M {
+                let scale = s[e, i] + 1
+                for j: N { pq[i, j] += scale * pq[i, j] + part[i, j] }
+            }
+            part[i: M - 1, j: N] = pq[i + 1, j]
+        }
+        for j: 1..N { pq[0, j] += pq[0, j - 1] }
+        r[e, i: M, k: K] = sum[j: N](pq[i, j] * q[e, k, j])
+    }
+})";
+
+TEST(Lanes, RunWithinLargeElements) {
+    struct Case {
+        const char* type;
+        const char* words;
+    };
+    const std::vector<Case> cases = {{"i32", "E=67 M=23 K=13 N=47"}, {"f64", "E=67 M=16 K=16 N=16"},
+                                     {"i64", "E=67 M=32 K=9 N=32"},  {"i32", "E=67 M=67 K=70 N=65"},
+                                     {"i32", "E=67 M=64 K=5 N=33"},  {"i32", "E=0 M=24 K=24 N=24"}};
+    for (std::size_t i = 0; i < (exhaustive() ? cases.size() : 1); ++i) {
+        std::string source = matrices;
+        for (std::size_t at = 0; (at = source.find("TYPE")) != std::string::npos;) source.replace(at, 4, cases[i].type);
+        const ir::Call call = call_of(source, cases[i].words);
+        const Outcome expected = interpret(call);
+        driver::Options options = options_for(driver::Target::Cpu);
+        options.device = TEGULA_SOURCE_DIR "/tests/plan/four-cores.json";
+        if (i + 1 < cases.size()) {
+            EXPECT_EQ(driver::explain(call, options).kernels.back().vectors, "within") << cases[i].words;
+        }
+        EXPECT_EQ(disagreement(expected, call, options, 1e-9), "") << cases[i].words;
+    }
+}
+
+constexpr const char* solver = R"(
+import linalg
+kernel solver(a: f64[E, 4, 4], b: f64[E, 4], broken: i64) -> (x: f64[E, 4]) {
+    each e: E {
+        let m[i: 4, j: 4] = where(e == broken, 0, where(e == broken + 2, nan, a[e, i, j] + where(i + j == 3, 20, 0)))
+        x[e] = linalg.solve(m, b[e])
+    }
+})";
+
+TEST(Lanes, KeepASingularElementToItself) {
+    const driver::Options options = options_of(32);
+    for (const int count : {101, 1, 0}) {
+        const ir::Call call = call_of(solver, fmt::format("E={} broken=97", count));
+        const Outcome expected = interpret(call);
+        EXPECT_EQ(disagreement(expected, call, options, 1e-9), "") << count;
+        if (count < 2) continue;
+        EXPECT_EQ(driver::explain(call, options).kernels.back().vectors, "across");
+        const auto job = driver::Job::prepare(call, options);
+        job->run();
+        const Array x = job->results().at("x");
+        for (int i = 0; i < 4 * count; ++i) EXPECT_EQ(std::isfinite(x.at(i).as_double()), i / 4 != 97 && i / 4 != 99);
+    }
 }
 
 }  // namespace
