@@ -10,7 +10,7 @@ bool check(const Options& options, Console& console) {
     for (const std::string& path : options.arguments) {
         try {
             if (is_streamit(path)) {
-                sound.push_back({path, check_graph(path)});
+                sound.push_back({path, check_graph(path, options.arguments)});
                 continue;
             }
             const syntax::Program program = syntax::Program::load(path);

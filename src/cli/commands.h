@@ -29,8 +29,8 @@ bool is_streamit(const std::string& program);
 void run_graph(const Options& options, Console& console);
 void explain_graph(const Options& options, Console& console);
 void bench_graph(const Options& options, Console& console);
-/// Throws the file's first error, or gives its top-level streams.
-std::vector<std::string> check_graph(const std::string& path);
+/// Throws the file's first error, or gives its top-level streams. It may need others of `all` the files.
+std::vector<std::string> check_graph(const std::string& path, std::vector<std::string> all);
 
 /// A plan as `explain` prints it.
 std::string describe_plan(const std::string& kernel, const plan::Report& report);

@@ -115,9 +115,8 @@ void tell_ending(const GraphCall& call, const Options& options, const stream::Gr
         console.note(
             fmt::format("the input {} after {} steady states", stopped ? "was ended" : "ended", outcome.iterations));
     if (!stopped && outcome.input_ended && outcome.unused_items > 0) {
-        console.note(fmt::format("the last {} of the input are too few for a steady state of '{}', and are left out",
-                                 outcome.unused_items == 1 ? "1 item" : fmt::format("{} items", outcome.unused_items),
-                                 call.graph().name));
+        console.note(fmt::format("'{}' takes whole steady states, and so leaves out the last {} item{} of its input",
+                                 call.graph().name, outcome.unused_items, outcome.unused_items == 1 ? "" : "s"));
     }
 }
 
@@ -129,11 +128,27 @@ bool is_streamit(const std::string& program) {
     return file.ends_with(".str");
 }
 
-std::vector<std::string> check_graph(const std::string& path) {
-    const streamit::Program program = streamit::Program::load({path});
-    std::vector<std::string> roots = program.roots();
-    for (const std::string& root : roots) program.compile(root, {});
-    return roots;
+std::vector<std::string> check_graph(const std::string& path, std::vector<std::string> all) {
+    const auto check_roots = [](const streamit::Program& program) {
+        std::vector<std::string> roots = program.roots();
+        for (const std::string& root : roots) program.compile(root, {});
+        return roots;
+    };
+    const streamit::Program alone = streamit::Program::load({path});
+    try {
+        return check_roots(alone);
+    } catch (const Error&) {
+        // It may be one of several files that make a program.
+        std::erase_if(all, [](const std::string& other) { return !is_streamit(other); });
+        const std::exception_ptr fault = std::current_exception();
+        try {
+            const streamit::Program whole = streamit::Program::load(all);
+            if (whole.roots().size() == 1) return check_roots(whole);
+        } catch (const Error&) {
+            std::rethrow_exception(fault);
+        }
+        throw;
+    }
 }
 
 void run_graph(const Options& options, Console& console) {

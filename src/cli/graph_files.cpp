@@ -68,7 +68,7 @@ GraphReaders::GraphReaders(const streamit::Graph& graph, const std::string& inpu
 }
 
 Array GraphReaders::take(Reader& reader, std::int64_t entries) {
-    const Array taken = reader.feed->take(entries);
+    const Array taken = entries > 0 ? reader.feed->take(entries) : Array{reader.feed->outline().type, {0}};
     if (taken.shape[0] < entries && !stop_.is_raised()) reader.feed->check();
     if (taken.size() == 0) return Array::zeros(taken.type == Type::Bool ? Type::I32 : part_type(taken.type), {0});
     if (taken.type == Type::Bool) return converted<std::int32_t>(Type::I32, taken.as<std::uint8_t>(), taken.size());

@@ -215,7 +215,12 @@ StageCounts count_stage(prepare::Program& program, const prepare::Stage& stage) 
     const std::vector<ExprId> rim = rim_extents(kernel, stage);
     for (Range range : stage.ranges) {
         if (!rim.empty()) range = {{}, Builder(program.call.kernel).index(0), rim[counts.grid.size()]};
-        counts.grid.push_back(static_cast<std::int64_t>(std::min(expected_iterations(program.intervals, range), 1e18)));
+        // A range that a limit cuts short, as a stream's chunk does, mostly runs to that limit.
+        const bool is_chunk = kernel[range.end].op == Op::Min && integer_of(kernel, range.begin) &&
+                              integer_of(kernel, kernel[range.end].args[1]);
+        const double cells =
+            is_chunk ? real(program.intervals.most_iterations(range)) : expected_iterations(program.intervals, range);
+        counts.grid.push_back(static_cast<std::int64_t>(std::min(cells, 1e18)));
         counts.cells *= static_cast<double>(counts.grid.back());
     }
     const std::size_t rank = stage.ranges.size();

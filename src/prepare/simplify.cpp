@@ -329,6 +329,16 @@ private:
         return {round, build_.index(0), build_.count(range)};
     }
 
+    /// Names the values that a loop reads from before it, which would otherwise be worked out in every turn.
+    void compute_before(const Block& body) {
+        const VarSet changed = writes_of(body);
+        for (const VarId var : reads_of(kernel_, body)) {
+            const auto known = values_.find(var);
+            if (known == values_.end() || changed.contains(var) || kernel_[var].type == Type::I64) continue;
+            if (!kernel_[known->second].args.empty()) known->second = bind(known->second, kernel_[var].name);
+        }
+    }
+
     void statement(const For& loop) {
         Range range = rewrite(loop.range);
         const auto count = constant_count(kernel_, range);
@@ -346,6 +356,7 @@ private:
         if (!Interval{end.lo + range.step + 1, end.hi + range.step - 1}.within(Interval::of_type(Type::I64)))
             range = count_rounds(range);
         intervals_.define(range);
+        if (kernel_[range.var].rolled) compute_before(loop.body);
         const std::vector<VarId> outer = std::exchange(carried_, scalars_written({&loop.body}));
         std::ranges::for_each(carried_, [&](VarId var) { flush(var); });
         ++loop_depth_;

@@ -124,7 +124,7 @@ private:
         Interval bounds{found.set.lo + found.added.lo, found.set.hi + found.added.hi};
         for (auto [fill, end] = fills_.equal_range(var); fill != end; ++fill)
             bounds = hull(bounds, bounds_of(fill->second, found));
-        const Type type = Widths::holding(bounds, found.of_this_call ? 4 : found.least_bytes);
+        const Type type = widths_.holding(bounds, found.of_this_call ? 4 : found.least_bytes);
         if (byte_size(type) >= byte_size(kernel_[var].type) || !bounds.within(Interval::of_type(kernel_[var].type)))
             return;
         narrower[var] = type;
@@ -171,6 +171,12 @@ void Widths::limit(VarId var, Interval bounds, bool of_this_call) {
     depends_ = {};
 }
 
+Widths::Widths(const Kernel& kernel, Intervals& intervals) : kernel_(kernel), intervals_(intervals) {
+    for (VarId var{0}; var.index < kernel.var_count(); ++var.index) {
+        if (!kernel[var].shape.empty() && byte_size(kernel[var].type) < 4) least_useful_bytes_ = 1;
+    }
+}
+
 Type Widths::holding(const std::vector<ExprId>& values, int least_bytes) {
     Interval bounds;
     for (const ExprId id : values) {
@@ -181,7 +187,8 @@ Type Widths::holding(const std::vector<ExprId>& values, int least_bytes) {
     return holding(bounds, least_bytes);
 }
 
-Type Widths::holding(Interval bounds, int least_bytes) {
+Type Widths::holding(Interval bounds, int least_bytes) const {
+    least_bytes = std::max(least_bytes, least_useful_bytes_);
     for (const Type type : {Type::U8, Type::I16, Type::U16, Type::I32}) {
         if (byte_size(type) >= least_bytes && bounds.within(Interval::of_type(type))) return type;
     }

@@ -9,7 +9,7 @@ namespace tegula::prepare {
 /// parameters reuse the code.
 class Widths {
 public:
-    Widths(const ir::Kernel& kernel, Intervals& intervals) : kernel_(kernel), intervals_(intervals) {}
+    Widths(const ir::Kernel& kernel, Intervals& intervals);
 
     bool depends_on_call(ir::ExprId id);
     /// Takes note of a Let's bounds.
@@ -19,11 +19,13 @@ public:
 
     /// The narrowest type of at least `least_bytes` that holds all of these integers; I64 if none under 64 bits does.
     Type holding(const std::vector<ir::ExprId>& values, int least_bytes);
-    static Type holding(Interval bounds, int least_bytes);
+    Type holding(Interval bounds, int least_bytes) const;
 
 private:
     const ir::Kernel& kernel_;
     Intervals& intervals_;
+    /// 4 if no array is narrower: vectors then gain no lanes from fewer bits, and would only pack and unpack.
+    int least_useful_bytes_ = 4;
     std::unordered_map<ir::VarId, bool> vars_;
     std::unordered_map<ir::ExprId, bool> depends_;
 };

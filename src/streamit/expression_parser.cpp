@@ -100,7 +100,7 @@ void ExpressionParser::expected(const std::string& what) const {
 }
 
 void ExpressionParser::refuse_messages() const {
-    fail(ahead().place, "teleport messages (portals and handlers) are not supported; send the value along a tape");
+    fail(ahead().place, "teleport messages (portals) are not supported; send the value along a tape");
 }
 
 std::set<Name> ExpressionParser::words_since(std::size_t position) const {

@@ -113,9 +113,15 @@ Value Evaluator::assignment(const Expression& expression) {
     while (is_place(*root) && root->kind != Kind::Variable) root = root->operands.data();
     if (root->kind != Kind::Variable) fail(target.place, "only a variable, an element or a member can be changed");
     const Value where = locate(target);
-    if (expression.op == Operator::None) {
+    if (expression.op == Operator::None && !where.type->is_real()) {
         initialise(where, expression.operands[1]);
         return fetch(where);
+    }
+    if (expression.op == Operator::None) {
+        Value value = converted(evaluate(expression.operands[1]), where.type, expression.operands[1].place);
+        value.atom = code_.named(value.atom, where.variable->name);
+        assign(where, value, expression.place);
+        return value;
     }
     Value old = fetch(where);
     const Value operand = expression.kind == Kind::Assignment ? evaluate(expression.operands[1])
@@ -141,12 +147,12 @@ Value Evaluator::logic(const Expression& expression) {
     const Atom left = truth(expression.operands[0]);
     const bool settles = expression.op == Operator::Or;
     if (left.known()) return {type(TypeKind::Boolean), left.is(settles ? 1 : 0) ? left : truth(expression.operands[1])};
-    const Value result = temporary(type(TypeKind::Boolean), &expression);
-    const auto give = [&](const Atom& value) { assign(result, {result.type, value}, expression.place); };
+    const VariablePtr result = machine_.declare("holds", world_.types.flag(), &expression);
+    const auto give = [&](const Atom& value) { machine_.store(result, Atom::integer(0), value, expression.place); };
     const std::function<void()> shortcut = [&] { give(Atom::of(Scalar::boolean(settles))); };
     const std::function<void()> rest = [&] { give(truth(expression.operands[1])); };
     machine_.branch(left, settles ? shortcut : rest, settles ? rest : shortcut);
-    return fetch(result);
+    return {type(TypeKind::Boolean), machine_.load(result, Atom::integer(0))};
 }
 
 Value Evaluator::choice(const Expression& expression) {

@@ -102,8 +102,7 @@ private:
         const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
         if (error == std::errc::invalid_argument || end != digits.data() + digits.size())
             fail(place(), "this is not a number");
-        if (error != std::errc() || (base == 10 && value > 1U << 31))
-            fail(place(), "this number is too large for an int");
+        if (error != std::errc()) fail(place(), "this number is too large for an int");
         return {.kind = Token::Kind::Number, .value = Scalar::integer(Type::I32, value)};
     }
 
@@ -121,7 +120,6 @@ private:
         skip(is_digit);
         const Name digits = so_far();
         skip(in_word);
-        if (at_ == whole_end) return integer(digits, 10);
         const Name suffix = so_far().substr(digits.size());
         if (!suffix.empty() && suffix != "f" && suffix != "F" && suffix != "i") fail(place(), "this is not a number");
         double value = 0;
@@ -129,6 +127,8 @@ private:
             std::isinf(static_cast<float>(value))) {
             fail(place(), "this number is outside the range of a float");
         }
+        // A whole number that no int holds can still be a float's value.
+        if (at_ == whole_end && value <= 0x1p31) return integer(digits, 10);
         return {.kind = suffix == "i" ? Token::Kind::Imaginary : Token::Kind::Number,
                 .value = Scalar::real(Type::F32, value)};
     }

@@ -15,8 +15,46 @@ using namespace ir;
 constexpr std::int64_t most_atoms = 512;
 /// The limit on steps so limits memory too.
 constexpr std::int64_t steps_per_atom = 6;
+/// In operations: the code for a subscript that may differ between the lanes of a vector.
+constexpr std::int64_t gather_cost = 60;
 /// More words than this are copied by a loop.
 constexpr std::int64_t most_copied_singly = 128;
+
+/// Only a subscript that has already failed leads there.
+bool lies_outside(const Atom& word, const Variable& variable) {
+    return variable.type->words == 0 || (word.known() && !word.within(0, variable.type->words - 1));
+}
+
+/// The Stores of an arm that otherwise only computes, and never loads what it stores.
+std::optional<std::vector<Store>> plain_stores(const Kernel& kernel, const Block& arm) {
+    std::vector<Store> stores;
+    for (const Stmt& stmt : arm) {
+        if (as<Store>(stmt) == nullptr && as<Let>(stmt) == nullptr) return std::nullopt;
+        if (const auto* store = as<Store>(stmt)) stores.push_back(*store);
+    }
+    const VarSet read = stores.empty() ? VarSet{} : reads_of(kernel, arm);
+    if (std::ranges::any_of(stores, [&](const Store& store) { return read.contains(store.var); })) return std::nullopt;
+    return stores;
+}
+
+/// Arms that only compute, and store to the same places, need no branch: both run, and each value is chosen from two.
+bool run_both_arms(Code& code, const If& choice) {
+    const auto chosen = plain_stores(code.kernel, choice.then);
+    const auto others = plain_stores(code.kernel, choice.otherwise);
+    const auto same_place = [](const Store& a, const Store& b) {
+        return a.var == b.var && a.subscripts == b.subscripts;
+    };
+    if (!chosen || !others || !std::ranges::equal(*chosen, *others, same_place)) return false;
+    for (const Block* arm : {&choice.then, &choice.otherwise})
+        std::ranges::copy_if(*arm, std::back_inserter(code.out),
+                             [](const Stmt& stmt) { return as<Let>(stmt) != nullptr; });
+    for (std::size_t i = 0; i < chosen->size(); ++i) {
+        Store store = (*chosen)[i];
+        store.value = code.build.select(choice.condition, store.value, (*others)[i].value);
+        code.out.emplace_back(std::move(store));
+    }
+    return true;
+}
 
 }  // namespace
 
@@ -43,8 +81,8 @@ Atom Machine::unknown(Type type) { return code.atom(code.build.read(code.variabl
 
 Atom Machine::load(const VariablePtr& variable, const Atom& word) {
     const Variable& from = *variable;
-    // Only a subscript that has already failed leads outside.
-    if (word.known() && !word.within(0, from.type->words - 1)) return Atom::zero(from.type->storage);
+    if (lies_outside(word, from)) return Atom::zero(from.type->storage);
+    if (!word.known() && !code.is_wide(word)) code.cost += gather_cost;
     if (from.source) return from.source(word);
     if (from.array) {
         ++code.cost;
@@ -77,8 +115,9 @@ void Machine::store(const VariablePtr& variable, const Atom& word, const Atom& v
     if (to.access == Variable::Access::Fixed)
         syntax::fail(place, fmt::format("'{}' cannot be changed here; copy it to a variable", to.name));
     if (to.access == Variable::Access::Watched) return learn(lessons_->written, to);
-    if (word.known() && !word.within(0, to.type->words - 1)) return;
+    if (lies_outside(word, to)) return;
     const Atom stored = code.convert(to.type->storage, value);
+    if (!word.known() && !code.is_wide(word)) code.cost += gather_cost;
     if (to.array)
         return code.put(Builder::store(to.array, {code.build.add(to.base, code.index(word))}, code.expr(stored)));
     if (!word.known()) return learn(lessons_->in_memory, to);
@@ -149,12 +188,7 @@ void Machine::branch(const Atom& condition, const std::function<void()>& then, c
         if (slot.variable) chosen.try_emplace(key, Slot{slot.variable, slot.word, slot.variable->at(slot.word)});
     }
 
-    // Arms that only compute both run, and each word is then chosen from the two.
-    const auto is_let = [](const Stmt& stmt) { return as<Let>(stmt) != nullptr; };
-    const bool pure = std::ranges::all_of(choice.then, is_let) && std::ranges::all_of(choice.otherwise, is_let);
-    for (Block* arm : {&choice.then, &choice.otherwise}) {
-        if (pure) std::ranges::move(*arm, std::back_inserter(code.out));
-    }
+    const bool pure = run_both_arms(code, choice);
     std::vector<Slot> merged;
     for (const auto& [key, slot] : chosen) {
         const Atom& a = slot.value;

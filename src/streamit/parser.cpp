@@ -116,7 +116,10 @@ private:
                 if (slot) fail(word.place, fmt::format("this filter already has its '{}'", word.text));
                 slot = function({word.place, word.text, {word.place, "void"}});
             } else if (at("handler") && at("(", 2)) {
-                refuse_messages();
+                // With no portal to reach it, a handler is a helper like any other.
+                const Place& word = take().place;
+                const Token& title = name("the handler's name");
+                filter.helpers.push_back(function({title.place, title.text, {word, "void"}, parameters()}));
             } else if (at_declaration() && at("(", type_length() + 1)) {
                 TypeName result = type();
                 const Token& title = name("the function's name");

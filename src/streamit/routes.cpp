@@ -107,7 +107,7 @@ void Routes::trace(int node, World& world) {
     const std::int64_t words = firings * rates.pop;
     const std::vector<bool>& reads = behaviours_[node].reads;
     std::vector<Origin> origins(words + rates.peek - rates.pop);
-    if ((world.steps_left -= 2 * std::ssize(origins) + firings * std::ssize(reads) / 8) < 0) {
+    if ((world.steps_left -= 8 * std::ssize(origins) + firings * std::ssize(reads) / 8) < 0) {
         syntax::fail(graph_.nodes[node].place,
                      fmt::format("the steady state is too large to compile, at '{}'", graph_.nodes[node].name));
     }
@@ -121,10 +121,11 @@ void Routes::trace(int node, World& world) {
         const std::int64_t first = firing * rates.pop;
         for (std::int64_t word = std::max(first, done); word < first + rates.peek; ++word) {
             const Origin& from = origins[word];
-            if (from.node < 0 || (!reads.empty() && !reads[word - first]) || steady_words(from.node) == 0) continue;
-            const std::int64_t period = steady_words(from.node);
-            demands_[from.node]
-                .live[(from.word % period + period) % period / word_rates(graph_.nodes[from.node]).push] = true;
+            if (from.node < 0 || (!reads.empty() && !reads[word - first])) continue;
+            // A worker that pushes only in its prework must still keep its tape.
+            const std::int64_t period = std::max<std::int64_t>(1, steady_words(from.node));
+            const std::int64_t push = std::max<std::int64_t>(1, word_rates(graph_.nodes[from.node]).push);
+            demands_[from.node].live[(from.word % period + period) % period / push] = true;
         }
         if (reads.empty()) done = first + rates.peek;
     }

@@ -130,13 +130,15 @@ private:
 }  // namespace
 
 void write_run(Analysis& analysis, Code& code, const Run& run) {
+    const std::int64_t usual = Lessons().longest_unrolled;
     try {
         return RunWriter(analysis, code, run).write();
     } catch (const syntax::Diagnostic&) {
-        // A constant that differs between the members may be needed as one, as an array's length is.
-        if (run.members.size() == 1 || analysis.world.steps_left < 0) throw;
+        // What differs between the members, or between a loop's turns, may be needed as a constant.
+        if ((run.members.size() == 1 && run.longest_unrolled == usual) || analysis.world.steps_left < 0) throw;
     }
     Run alone = run;
+    alone.longest_unrolled = usual;
     for (const Turns& member : run.members) {
         alone.members = {member};
         RunWriter(analysis, code, alone).write();

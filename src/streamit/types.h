@@ -8,7 +8,7 @@
 namespace tegula::streamit {
 
 /// The most words in one array or struct, and in what one tape carries in a steady state.
-constexpr std::int64_t most_words = 1 << 24;
+constexpr std::int64_t most_words = 1 << 22;
 
 /// A value of any type is a row of *words*: one for each boolean, bit, int or float in it.
 struct DataType {
@@ -46,6 +46,8 @@ public:
     Types& operator=(const Types&) = delete;
 
     const DataType* of(DataType::Kind kind) const { return &store_[static_cast<std::size_t>(kind)]; }
+    /// A boolean that is stored as one, and so cannot be part of anything.
+    const DataType* flag() const { return &flag_; }
     /// Null if there is none.
     const DataType* named(Name name) const;
     const DataType* array(const DataType* element, std::int64_t length, const Place& place);
@@ -55,6 +57,7 @@ private:
     const DataType* add(DataType type, const Place& place);
 
     std::deque<DataType> store_;
+    DataType flag_{DataType::Kind::Boolean, "boolean", 1, Type::Bool};
     std::map<Name, const DataType*> named_;
     std::map<std::pair<const DataType*, std::int64_t>, const DataType*> arrays_;
 };

@@ -23,6 +23,7 @@ void replay(bool (*target)(const std::string&), const std::string& folder, const
 }
 
 TEST(FuzzSeeds, Source) { replay(try_source, "examples", ".teg"); }
+TEST(FuzzSeeds, StreamIt) { replay(try_streamit, "examples/streamit", ".str"); }
 TEST(FuzzSeeds, Npy) { replay(try_npy, "tests/io/data", ".npy"); }
 TEST(FuzzSeeds, Text) { replay(try_text, "tests/io/data", ".csv"); }
 

@@ -5,6 +5,7 @@
 
 #include "io/format.h"
 #include "io/literal.h"
+#include "streamit/program.h"
 #include "syntax/program.h"
 
 namespace tegula::fuzz {
@@ -64,6 +65,19 @@ bool try_source(const std::string& bytes) {
         return true;
     } catch (const Error& error) {
         require(!error.message().starts_with("internal fault"), error.message());
+        return false;
+    }
+}
+
+bool try_streamit(const std::string& bytes) {
+    constexpr std::int64_t most_steps = 2'000'000;
+    try {
+        const auto program = streamit::Program::parse({{"no-such-folder/fuzz.str", bytes}});
+        for (const std::string& root : program.roots())
+            program.compile(root, {.gpu = bytes.size() % 2 == 0}, most_steps);
+        return true;
+    } catch (const Error& error) {
+        require(std::string_view(error.what()).starts_with("no-such-folder/fuzz.str:"), error.what());
         return false;
     }
 }

@@ -1,0 +1,1 @@
+tegula_test(streamit tegula_stream)
