@@ -13,7 +13,8 @@ target_link_libraries(gpu_probe PRIVATE tegula_probe tegula_driver)
 
 # The benchmark compiles its baselines itself, for each size. This target lists them for clang-tidy.
 add_library(baselines OBJECT EXCLUDE_FROM_ALL
-    baselines/loops.cpp baselines/image_loops.cpp baselines/map_loops.cpp baselines/signal_loops.cpp)
+    baselines/loops.cpp baselines/image_loops.cpp baselines/map_loops.cpp baselines/signal_loops.cpp
+    baselines/stream_graphs.cpp)
 target_compile_options(baselines PRIVATE -Wno-unknown-pragmas)
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)

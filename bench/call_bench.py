@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import calls
-from call_sides import Side, by_name, tegula_results, time_tegula
+from call_sides import Side, by_name, check_results, tegula_results, time_tegula
 from calls import Call
 from native import Compiler
 from rounds import alternate, ratio_text, summary
@@ -18,7 +18,20 @@ from workloads import BENCH
 
 RUNS = 7
 WIDTHS = (15, 14, 10, 8, 34, 0)
-BASELINES = ("loops", "fused", "unfused", "halide", "opencv", "eigen", "openblas", "numpy", "jax", "volk", "scipy")
+BASELINES = (
+    "loops",
+    "fused",
+    "unfused",
+    "halide",
+    "opencv",
+    "eigen",
+    "openblas",
+    "numpy",
+    "jax",
+    "volk",
+    "scipy",
+    "firing",
+)
 # The baselines that are Tegula itself.
 PINNED = {"unfused": "fuse=none", "plain": "fuse=none memory=global"}
 LOOPS = {"images": "image_loops.cpp", "maps": "map_loops.cpp", "signals": "signal_loops.cpp"}
@@ -41,8 +54,9 @@ def commands_for(table: str, compiler: Compiler, python: str) -> Commands:
         return ["env", "-u", "OMP_PROC_BIND", *compiled("with_blas.cpp", "openblas")(call)]
 
     return {
-        "loops": compiled(LOOPS[table]),
-        "fused": compiled(LOOPS[table], suffix="_fused"),
+        "loops": compiled(LOOPS.get(table, "")),
+        "firing": compiled("stream_graphs.cpp"),
+        "fused": compiled("map_loops.cpp", suffix="_fused"),
         "eigen": compiled("with_eigen.cpp", "eigen3"),
         "openblas": openblas,
         "volk": compiled("with_volk.cpp", "volk"),
@@ -77,6 +91,8 @@ class CallBench:
         found: dict[str, Any] = {name: {} for name in call.goals if name in self.baselines}
         for name in found:
             if name in PINNED:
+                pinned = tegula_results(self.tegula, call, folder, "--schedule", PINNED[name])
+                check_results(PINNED[name], call, ours, b"".join(pinned))
                 sides[name] = partial(own_time, "--schedule", PINNED[name])
                 continue
             side = Side(self.tegula.runner, name, self.commands[name])
@@ -133,7 +149,7 @@ def print_mean(baseline: str, rows: list[dict[str, Any]], goal: float) -> None:
 
 
 def print_means(rows: list[dict[str, Any]]) -> None:
-    for baseline, goal in calls.IMAGE_MEAN_GOALS.items():
+    for baseline, goal in calls.MEAN_GOALS.items():
         print_mean(baseline, rows, goal)
-    if ratios := [ratio for baseline in calls.IMAGE_MEAN_GOALS for ratio in ratios_over(baseline, rows)]:
+    if ratios := [ratio for baseline in ("halide", "opencv") for ratio in ratios_over(baseline, rows)]:
         print(f"Least over either: {min(ratios):.2f}x; {verdict(min(ratios), calls.IMAGE_LEAST_GOAL)}")

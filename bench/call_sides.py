@@ -29,20 +29,26 @@ class Side:
         return float(self.runner.output([*self.command(call), str(runs), str(folder), *result]).split()[-1])
 
     def check(self, call: Call, folder: Path, ours: "list[array[Any]]") -> None:
-        """Raises unless this side's results are `ours`."""
         self.measure(call, folder, 1, str(folder / "theirs"))
-        theirs = array(ours[0].typecode, (folder / "theirs").read_bytes())
-        exact = theirs.typecode not in "fd"
-        tolerance, rim = DIFFERENCES.get((self.name, call.name), (0 if exact else TOLERANCE, 0))
-        same = len(theirs) == sum(len(part) for part in ours)
-        start = 0
-        for part in ours:
-            places = checked_places(call, len(part), rim)
-            allowed = tolerance * max(abs(part[at]) for at in places)
-            same = same and all(abs(part[at] - theirs[start + at]) <= allowed for at in places)
-            start += len(part)
-        if not same:
-            raise BenchError(f"{self.name} and Tegula compute different results for {call.name}")
+        check_results(self.name, call, ours, (folder / "theirs").read_bytes())
+
+
+def check_results(side: str, call: Call, ours: "list[array[Any]]", written: bytes) -> None:
+    """Raises unless the results that another side has written are `ours`."""
+    theirs = array(ours[0].typecode, written)
+    exact = theirs.typecode not in "fd"
+    tolerance, rim = DIFFERENCES.get((side, call.name), (0 if exact else TOLERANCE, 0))
+    # Tegula ends a stream graph with its last whole steady state, which is within a few hundred items of the end.
+    spare = len(theirs) - sum(len(part) for part in ours)
+    same = spare == 0 or (call.is_streamit and spare > 0 and not any(theirs[len(ours[0]) + 1000 :]))
+    start = 0
+    for part in ours:
+        places = checked_places(call, len(part), rim)
+        allowed = tolerance * max(abs(part[at]) for at in places)
+        same = same and all(abs(part[at] - theirs[start + at]) <= allowed for at in places)
+        start += len(part)
+    if not same:
+        raise BenchError(f"{side} and Tegula compute different results for {call.name}")
 
 
 def checked_places(call: Call, count: int, rim: int) -> list[int]:
@@ -53,10 +59,10 @@ def checked_places(call: Call, count: int, rim: int) -> list[int]:
     return [at for at in places if rim <= at // width < height - rim and rim <= at % width < width - rim]
 
 
-def tegula_results(tegula: Tegula, call: Call, folder: Path) -> "list[array[Any]]":
+def tegula_results(tegula: Tegula, call: Call, folder: Path, *words: str) -> "list[array[Any]]":
     files = {name: folder / f"{name}.result" for name in call.results}
     outputs = [f"--output={name}={call.result_type}:{file}" for name, file in files.items()]
-    tegula.report("run", *call.tegula_arguments(folder), *outputs)
+    tegula.report("run", *call.tegula_arguments(folder), *outputs, *words)
     return [array(TYPES[call.result_type][1], file.read_bytes()) for file in files.values()]
 
 

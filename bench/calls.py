@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from workloads import BENCH, Shape
+from workloads import BENCH, EXAMPLES, Shape
 
 # For each of Tegula's types: NumPy's name, the array module's letter, and the numbers in an element.
 TYPES = {
@@ -56,6 +56,11 @@ def modulated(source: random.Random, _: Shape) -> list[float]:
     return [part(phase) + 0.2 * (source.random() - 0.5) for phase in phases for part in (math.cos, math.sin)]
 
 
+def options(source: random.Random, _: Shape) -> list[float]:
+    """Spot prices, strike prices and years to expiry."""
+    return [source.uniform(*span) for _ in range(PERIOD) for span in ((5, 30), (1, 100), (0.25, 10))]
+
+
 @dataclass(frozen=True)
 class Argument:
     type: str
@@ -73,10 +78,13 @@ class Call:
     goals: dict[str, float | None] = field(default_factory=dict)
     result_type: str = "f32"
     bandwidth_goal: float | None = None  # In percent.
+    is_streamit: bool = False
 
     @property
     def program(self) -> Path:
-        return BENCH / "programs" / f"{self.name}.teg"
+        return (
+            EXAMPLES / "streamit" / f"{self.name}.str" if self.is_streamit else BENCH / "programs" / f"{self.name}.teg"
+        )
 
     @property
     def extents(self) -> str:
@@ -125,9 +133,6 @@ IMAGES = (
     picture("multiresolution", GREY),
     picture("bilateral", GREY, 1.5, 2048),
 )
-# Over all the pictures: the geometric mean of the speed-up, and the least one over the faster library.
-IMAGE_MEAN_GOALS = {"halide": 1.5, "opencv": 2.0}
-IMAGE_LEAST_GOAL = 0.8
 
 CHAIN = Call(
     "chain",
@@ -182,6 +187,28 @@ SIGNALS = (
     ),
 )
 
+
+def graph(name: str, takes: str = "f32", fill: Fill = UNIT_NOISE, gives: str = "") -> Call:
+    arguments = {"input": Argument(takes, ("N",), fill)}
+    return Call(name, {"N": 15 << 18}, arguments, ("output",), {"firing": 1}, gives or takes, is_streamit=True)
+
+
+GRAPHS = (
+    graph("dct"),
+    graph("fft", "c64"),
+    graph("matrix_product"),
+    graph("bitonic_sort", "i32", levels(1 << 31)),
+    graph("merge_sort", "i32", levels(1 << 31)),
+    graph("histogram", gives="i32"),
+    graph("black_scholes", fill=options),
+    graph("filter_bank"),
+    graph("fm_radio", fill=modulated),
+)
+
+# For the geometric mean of the speed-ups over a baseline. Over "plain", it is that of the StreamIt examples on a GPU.
+MEAN_GOALS = {"halide": 1.5, "opencv": 2, "firing": 4, "plain": 3.2}
+IMAGE_LEAST_GOAL = 0.8  # Over the faster library.
+
 # On an H100, for which the goals are. That of the pictures is a share of a copy's bandwidth.
 GPU_CALLS = (
     replace(UNSHARP, sizes={"H": 16384, "W": 16384}, goals={}, bandwidth_goal=80),
@@ -191,5 +218,6 @@ GPU_CALLS = (
     replace(SANDWICH, sizes={"E": 1 << 16, "N": 32}, goals={"torch": None}),
     *(replace(call, sizes=call.sizes | {"N": 1 << 26}, goals={"plain": None}) for call in SIGNALS),
 )
+GPU_GRAPHS = tuple(replace(call, sizes={"N": 15 << 22}, goals={"plain": None}) for call in GRAPHS)
 
-TABLES = {"images": IMAGES, "maps": MAPS, "signals": SIGNALS}
+TABLES = {"images": IMAGES, "maps": MAPS, "signals": SIGNALS, "streamit": GRAPHS}

@@ -205,16 +205,21 @@ class Check:
         real = self.report["gpu_measurement"]
         script = [self.options.python, str(BENCH / "baselines" / "with_batches.py"), "torch", "gpu" if real else "cpu"]
         bench = call_bench.CallBench(self.tegula, {"torch": by_name(*script)}, [*self.options.libraries, "plain"], 1, 7)
-        call_bench.print_heading("pictures, maps and signals")
-        self.report["calls"] = []
-        for call in calls.GPU_CALLS:
-            if self.options.quick:
-                call = replace(call, sizes={name: min(size, 200) for name, size in call.sizes.items()})
-            if row := self.attempt(f"timing {call.name} {call.extents}", partial(bench.compare, call)):
-                if copy := self.report.get("copy_bytes_per_second"):
-                    row["bandwidth_fraction"] = row["bytes"] / row["seconds"] / copy
-                self.report["calls"].append(row)
-                call_bench.print_call(call, row, real and not self.options.quick)
+        with_goals = real and not self.options.quick
+        for table, listed in (("calls", calls.GPU_CALLS), ("streamit", calls.GPU_GRAPHS)):
+            call_bench.print_heading(table)
+            self.report[table] = []
+            for call in listed:
+                if self.options.quick:
+                    most = 200 if "W" in call.sizes else 3840
+                    call = replace(call, sizes={name: min(size, most) for name, size in call.sizes.items()})
+                if row := self.attempt(f"timing {call.name} {call.extents}", partial(bench.compare, call)):
+                    if copy := self.report.get("copy_bytes_per_second"):
+                        row["bandwidth_fraction"] = row["bytes"] / row["seconds"] / copy
+                    self.report[table].append(row)
+                    call_bench.print_call(call, row, with_goals)
+        if with_goals:
+            call_bench.print_means(self.report["streamit"])
 
     def run(self) -> None:
         """What matters most comes first, in case the time runs out."""

@@ -20,7 +20,7 @@ inline void across(Cell cell) {
     for (long x = W - reach; x < W; ++x) at_edge(x);
 }
 
-void unsharp(const Call& call) {
+inline void unsharp(const Call& call) {
     const float* img = call.argument("img", H * W);
     float* rows = allocate(H * W);
     float* out = allocate(H * W);
@@ -57,7 +57,7 @@ void unsharp(const Call& call) {
     });
 }
 
-void harris(const Call& call) {
+inline void harris(const Call& call) {
     const float* img = call.argument("img", H * W);
     float* along_x = allocate(H * W);
     float* along_y = allocate(H * W);
@@ -95,7 +95,7 @@ void harris(const Call& call) {
 }
 
 /// The window's loops are outside the row's, so that the compiler calls a vector `exp`.
-void bilateral(const Call& call) {
+inline void bilateral(const Call& call) {
     constexpr long radius = 3;
     const float* img = call.argument("img", H * W);
     float* out = allocate(H * W);

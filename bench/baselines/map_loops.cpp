@@ -28,7 +28,7 @@ inline void for_elements(Element element) {
 }
 
 /// A loop for each of the program's six maps.
-void chain(const Call& call) {
+inline void chain(const Call& call) {
     const float *A = call.argument("A", E * 9), *B = call.argument("B", E * 9), *v = call.argument("v", E * 3);
     const float *C = call.argument("C", E * 25), *D = call.argument("D", E * 25);
     float *small = allocate(E * 9), *moved = allocate(E * 3), *length = allocate(E);
@@ -48,7 +48,7 @@ void chain(const Call& call) {
     });
 }
 
-void chain_fused(const Call& call) {
+inline void chain_fused(const Call& call) {
     const float *A = call.argument("A", E * 9), *B = call.argument("B", E * 9), *v = call.argument("v", E * 3);
     const float *C = call.argument("C", E * 25), *D = call.argument("D", E * 25);
     float* F = allocate(E * 25);
@@ -88,7 +88,7 @@ inline void solve_one(const double* __restrict a, const double* __restrict b, do
     }
 }
 
-void solve(const Call& call) {
+inline void solve(const Call& call) {
     constexpr long N = std::max(sizes[1], 1L);
     const double *A = call.argument<double>("A", E * N * N), *b = call.argument<double>("b", E * N);
     auto* x = allocate<double>(E * N);

@@ -33,8 +33,8 @@ struct Loops {
     }
 };
 
-void fir(const Call& call) { fir_with<Loops>(call); }
-void fm(const Call& call) { fm_with<Loops>(call); }
+inline void fir(const Call& call) { fir_with<Loops>(call); }
+inline void fm(const Call& call) { fm_with<Loops>(call); }
 
 }  // namespace baseline
 

@@ -6,7 +6,7 @@
 
 namespace baseline {
 
-void axpy_dot(const Call& call) {
+inline void axpy_dot(const Call& call) {
     constexpr int N = sizes[0];
     const float *w = call.argument("w", N), *v = call.argument("v", N), *u = call.argument("u", N);
     float* z = allocate(N);
@@ -18,7 +18,7 @@ void axpy_dot(const Call& call) {
     });
 }
 
-void bicg(const Call& call) {
+inline void bicg(const Call& call) {
     constexpr int M = sizes[0], N = sizes[1];
     const float *A = call.argument("A", long{M} * N), *p = call.argument("p", N), *r = call.argument("r", M);
     float *q = allocate(M), *s = allocate(N);

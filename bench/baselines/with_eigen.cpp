@@ -15,7 +15,7 @@ auto matrix(T* all, long e) {
     return Eigen::Map<std::conditional_t<std::is_const_v<T>, const Matrix, Matrix>>(all + e * order * order);
 }
 
-void chain(const Call& call) {
+inline void chain(const Call& call) {
     const float *A = call.argument("A", E * 9), *B = call.argument("B", E * 9), *v = call.argument("v", E * 3);
     const float *C = call.argument("C", E * 25), *D = call.argument("D", E * 25);
     float* F = allocate(E * 25);
@@ -30,7 +30,7 @@ void chain(const Call& call) {
     });
 }
 
-void solve(const Call& call) {
+inline void solve(const Call& call) {
     constexpr int N = std::clamp(sizes[1], 2L, 32L);
     using Vector = Eigen::Matrix<double, N, 1>;
     const double *A = call.argument<double>("A", E * N * N), *b = call.argument<double>("b", E * N);

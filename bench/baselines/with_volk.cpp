@@ -37,8 +37,8 @@ struct Volk {
     }
 };
 
-void fir(const Call& call) { fir_with<Volk>(call); }
-void fm(const Call& call) { fm_with<Volk>(call); }
+inline void fir(const Call& call) { fir_with<Volk>(call); }
+inline void fm(const Call& call) { fm_with<Volk>(call); }
 
 }  // namespace baseline
 
