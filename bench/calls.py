@@ -108,7 +108,8 @@ class Call:
 
     def tegula_arguments(self, folder: Path) -> list[str]:
         files = [f"{name}={argument.type}:{folder / name}" for name, argument in self.arguments.items()]
-        return [str(self.program), *(f"{name}={size}" for name, size in self.sizes.items()), *files]
+        sizes = [] if self.is_streamit else [f"{name}={size}" for name, size in self.sizes.items()]
+        return [str(self.program), *sizes, *files]
 
 
 def picture(name: str, img: Argument, loops: float | None = None, side: int = 4096) -> Call:
