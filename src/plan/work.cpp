@@ -15,7 +15,7 @@ using namespace ir;
 /// A guess for a loop whose count depends on data.
 constexpr double unknown_iterations = 64;
 /// A vector's cells keep their own arrays side by side on the stack, up to this many bytes each.
-constexpr std::int64_t most_local_bytes = 4096;
+constexpr std::int64_t most_local_bytes = 8192;
 
 /// An operation's cost in adds, and whether vectors have it. The figures are rounded reciprocal throughputs of recent
 /// x86 cores and of glibc's vector functions.
@@ -77,7 +77,7 @@ public:
                 for (const ExprId expr : exprs_of(stmt)) count(expr, times, as<Let>(stmt) == nullptr);
             }
             if (const auto* declare = as<Declare>(stmt)) count_local(declare->var);
-            const double rounds = loop != nullptr ? expected_iterations(intervals_, loop->range) : 1;
+            const double rounds = loop != nullptr ? rounds_of(*loop) : 1;
             for (const Block* inner : blocks_of(stmt)) count(*inner, times * rounds);
         }
     }
@@ -116,10 +116,16 @@ private:
         return {load.args.begin(), load.args.begin() + std::ssize(load.borders)};
     }
 
+    /// A loop that can break stops somewhere between its first round and its limit, which is mostly a generous one.
+    double rounds_of(const For& loop) {
+        const double limit = expected_iterations(intervals_, loop.range);
+        return breaks_out(loop.body) ? std::sqrt(limit) : limit;
+    }
+
     /// A loop that lanes leave one by one compares its counter in vectors.
     void count_mask(const For& loop, double times) {
         work.diverges = true;
-        work.operations += times * expected_iterations(intervals_, loop.range);
+        work.operations += times * rounds_of(loop);
         if (varies(loop.range.begin)) work.widest = byte_size(Type::I64);
         if (varies(loop.range.end))
             work.widest = std::max(work.widest, byte_size(kernel_[narrowest_end(kernel_, loop.range)].type));

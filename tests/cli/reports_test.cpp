@@ -95,8 +95,9 @@ TEST_F(Reports, ExplainSaysWhyAPinIsDropped) {
 
 TEST_F(Reports, ExplainIsAShortTable) {
     const std::string text = output(big_heat + Words{"--target", "cpu"});
-    EXPECT_THAT(text,
-                ContainsRegex("tiling +depth +tile +launches +bound +traffic +redundancy +predicted +fused stages"));
+    EXPECT_THAT(
+        text,
+        ContainsRegex("tiling +depth +tile +launches +bound +traffic +redundancy +predicted +vectors +fused stages"));
     EXPECT_THAT(text, AllOf(HasSubstr("Plan for heat on "), HasSubstr("a speed-up of "), HasSubstr("Runners-up:")));
     EXPECT_LT(std::count(text.begin(), text.end(), '\n'), 24);
 }
