@@ -34,6 +34,9 @@ constexpr std::string_view blocks_prelude =
 constexpr std::string_view filter_prelude =
 #include "filter.h.inc"
     ;
+constexpr std::string_view operators_prelude =
+#include "operators.h.inc"
+    ;
 constexpr std::string_view vector_math_prelude =
 #include "vector_math.h.inc"
     ;
@@ -148,6 +151,7 @@ std::string prelude(const std::vector<DeviceKernel>& kernels, const std::string&
     }
     if (functions.find("blocks::") != std::string::npos) text.append("\n").append(blocks_prelude);
     if (filters) text.append("\n").append(filter_prelude);
+    if (functions.find("operators::") != std::string::npos) text.append("\n").append(operators_prelude);
     if (functions.find("vector_") != std::string::npos)
         text += fmt::format("\n#define TG_GLIBC {}\n{}", glibc_minor, vector_math_prelude);
     return text;

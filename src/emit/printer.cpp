@@ -209,8 +209,10 @@ void Printer::statement(const Store& store) {
     const std::string target = store.subscripts.empty() ? name_of(store.var) : element(store.var, store.subscripts[0]);
     if (store.manner == Store::Manner::Atomic && store.update == Update::Add) {
         const std::string bits = is_float(type) ? stored_type(type) : fmt::format("u{}", 8 * byte_size(type));
-        line(fmt::format("add_shared_{0}((TG_GLOBAL {0}*){1}, {2}, ({0}){3});", bits, name_of(store.var),
-                         scalar(store.subscripts[0]), value));
+        const bool local = dialect_ == Dialect::OpenCl && in_scratch(store.var);
+        line(fmt::format("add_{4}_{0}(({5} {0}*){1}, {2}, ({0}){3});", bits, name_of(store.var),
+                         scalar(store.subscripts[0]), value, local ? "local" : "shared",
+                         local ? "__local" : "TG_GLOBAL"));
     } else if (store.manner == Store::Manner::Atomic && dialect_ == Dialect::Cpp) {
         line(fmt::format("store_shared<{}>(&{}, {});", stored_type(type), target, value));
     } else {

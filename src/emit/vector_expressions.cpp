@@ -79,6 +79,7 @@ std::string VectorLoop::vector(ExprId id, bool named) {
                                splat(expr.type, literal(Scalar::integer(expr.type, *stride))),
                                splat(expr.type, out_.scalar(counted)));
         }
+        if (expr.op == Op::Exp && expr.type == Type::F32) return exponentials({&id, 1}) + ".at[0]";
         if (auto whole = whole_operation(expr); !whole.empty()) return whole;
         return by_lanes(type_of(expr.type), operation_in_lane(expr) + (expr.type == Type::Bool ? " ? -1 : 0" : ""));
     });
@@ -183,6 +184,7 @@ std::string VectorLoop::whole_operation(const Expr& expr) {
         case Op::Le: return comparison(expr);
         case Op::Select:
             if (auto loaded = load_or_fill(expr); !loaded.empty()) return loaded;
+            if (auto step = sorting_step(expr); !step.empty()) return step;
             return fmt::format("choose({})", fmt::join(all_args(), ", "));
         case Op::InRange: return in_range(expr);
         case Op::Pow:

@@ -105,12 +105,20 @@ std::string VectorLoop::active() const {
 
 void VectorLoop::block(const Block& body) {
     find_interleaved_loads(body);
-    // g++ would undo the order in which several vectors' sums are interleaved.
+    // g++ would undo the order in which sums are interleaved with each other, or with exponentials.
     const auto is_sum = [&](const Stmt& stmt) { return names_sum(kernel_, stmt); };
-    const bool keeps_order = loop_.range.step > loop_.lanes || std::ranges::count_if(body, is_sum) > few_sums;
-    for (const Stmt& stmt : body) {
-        store_before(stmt);
-        statement(stmt, keeps_order && is_sum(stmt));
+    const auto is_exponential = [&](const Stmt& stmt) {
+        return as<Let>(stmt) != nullptr && kernel_[as<Let>(stmt)->value].op == Op::Exp;
+    };
+    const bool keeps_order = loop_.range.step > loop_.lanes || std::ranges::count_if(body, is_sum) > few_sums ||
+                             std::ranges::any_of(body, is_exponential);
+    for (std::span<const Stmt> rest = body; !rest.empty();) {
+        const std::size_t in_step = define_exponentials(rest);
+        if (in_step == 0) {
+            store_before(rest.front());
+            statement(rest.front(), keeps_order && is_sum(rest.front()));
+        }
+        rest = rest.subspan(std::max<std::size_t>(1, in_step));
     }
     store_held();
 }

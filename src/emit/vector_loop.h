@@ -4,6 +4,7 @@
 // arithmetic, and vector_memory.cpp its loads and stores.
 
 #include <memory>
+#include <span>
 
 #include "emit/printer.h"
 #include "emit/shuffles.h"
@@ -150,6 +151,20 @@ private:
     void store_interleaved(const InterleavedStores& stores);
     /// Memory may have changed.
     void forget_loads();
+
+    // vector_operators.cpp
+    /// The arguments of some exponentials, less a factor that they share.
+    std::vector<ir::ExprId> exponential_arguments(std::span<const ir::ExprId> exponentials, double& factor);
+    /// A call that gives them all.
+    std::string exponentials(std::span<const ir::ExprId> together);
+    /// The values of the first statements, if they are Lets of exponentials that need nothing `defined`. Adds to that.
+    std::vector<ir::ExprId> exponentials_at(std::span<const ir::Stmt> statements, ir::VarSet& defined);
+    /// Prints such Lets in step, if there are several, and says how many.
+    std::size_t define_exponentials(std::span<const ir::Stmt> statements);
+    /// Nothing unless it is a Select of the lesser or the greater of two floats.
+    std::string sorting_step(const ir::Expr& select);
+    /// Nothing unless a vector holds the load's indices.
+    std::string gather(const ir::Expr& load);
 
     Printer& out_;
     ir::Kernel& kernel_;

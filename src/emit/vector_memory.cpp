@@ -146,6 +146,7 @@ std::string VectorLoop::load(ExprId id) {
     }
     if (loaded.empty()) loaded = load_interleaved(expr);
     if (loaded.empty()) loaded = load_repeating(expr);
+    if (loaded.empty()) loaded = gather(expr);
     if (loaded.empty())
         loaded = by_lanes(type, fmt::format("{}[{}]", start, in_lane(offset)), masks_.counts_differ ? chosen() : "");
     return expr.type == Type::Bool ? fmt::format("(Mask)(convert<Mask>({}) != 0)", loaded) : loaded;

@@ -19,7 +19,8 @@ Error wording(const Kernel& kernel, SiteId site, int axis, std::int64_t index, s
                               : index < 0 ? fmt::format("before the start of '{}'", at.text)
                                           : fmt::format("past the end of '{}' (length {})", at.text, extent);
     const char* advice = !reads       ? ""
-                         : extent > 0 ? "; narrow the range, or say what lies outside with 'border'"
+                         : extent > 0 ? "; narrow the range, or say what lies outside with 'border' (a 'constant' "
+                                        "covers only arrays whose type holds its value)"
                                       : "; only 'border constant' can read an empty array";
     return {at.place,
             fmt::format("{} {} index {}{}, {}{}", subject, reads ? "reads" : "writes", index, on_axis, where, advice)};

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "ir/selection.h"
+#include "lower/operators.h"
+
 namespace tegula::lower {
 
 using namespace ir;
@@ -274,6 +277,10 @@ Block KernelWriter::flatten(Block block) {
 
 Launch KernelWriter::finish(ExprId tasks, Lowered& lowered) {
     device_.body = flatten(std::exchange(block_, {}));
+    share_selections(kernel, device_.body);
+    narrow_gathers(program, device_.body);
+    batch_exponentials(kernel, device_.body);
+    if (on_gpu) hoist_to_host(kernel, device_, launch_);
     for (const VarId var : reads_of(kernel, device_.body)) {
         if (!kernel[var].shape.empty() || locals_.contains(var) || std::ranges::count(device_.scalars, var) > 0)
             continue;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/fold.h"
+#include "lower/accumulation.h"
 #include "lower/blocks.h"
 #include "lower/filter.h"
 #include "lower/kernels.h"
@@ -8,6 +9,7 @@
 #include "lower/maps.h"
 #include "lower/nests.h"
 #include "lower/reduction.h"
+#include "lower/shared_terms.h"
 #include "plan/counts.h"
 #include "prepare/accesses.h"
 
@@ -18,6 +20,24 @@ using namespace ir;
 using prepare::Write;
 using Use = BufferArgument::Use;
 
+/// The loop that is all of a stage's body, if each of its turns stores along the last range. A CPU then takes a turn
+/// for a whole tile at a time, and so walks along rows rather than down columns.
+const For* scan_of(const Kernel& kernel, const prepare::Stage& stage) {
+    const auto* loop = stage.body.size() == 1 ? as<For>(stage.body.front()) : nullptr;
+    if (loop == nullptr || breaks_out(loop->body)) return nullptr;
+    const auto is_size = [&](ExprId id) { return !kernel[id].var || kernel[kernel[id].var].role == Role::Input; };
+    const auto runs_along_rows = [&](const Write& write) {
+        return write.kind == Write::Kind::Disjoint &&
+               std::ranges::all_of(prepare::stores_to(stage.body, write.var), [&](const Store* store) {
+                   return kernel[store->subscripts.back()].var == stage.ranges.back().var;
+               });
+    };
+    return std::ranges::all_of(all_exprs(kernel, {loop->range.begin, loop->range.end}), is_size) &&
+                   std::ranges::all_of(stage.writes, runs_along_rows)
+               ? loop
+               : nullptr;
+}
+
 class StageLowering {
 public:
     StageLowering(prepare::Program& program, const plan::KernelPlan& plan, const device::Device& device)
@@ -26,6 +46,7 @@ public:
           device_(device),
           out_(program, plan, device.gpu() != nullptr, stage_.name),
           kernel_(out_.kernel),
+          copies_(out_, stage_),
           keeps_rim_(!plan::rim_extents(kernel_, stage_).empty()) {}
 
     HostSteps lower(Lowered& lowered) {
@@ -44,6 +65,7 @@ public:
             join_partials(joiner, reductions_, tasks);
             steps.emplace_back(joiner.finish(out_.index(1), lowered));
         }
+        if (!out_.on_gpu) copies_.merge(tasks, device_.cpu()->vector_bytes, lowered, steps);
         for (const VarId var : temporaries_) steps.emplace_back(Release{var});
         return steps;
     }
@@ -75,6 +97,8 @@ private:
         } else if (write.kind == Write::Kind::Reduce) {
             reductions_.emplace_back(out_, stage_, write.var);
             temporaries_.push_back(reductions_.back().partials);
+            may_repeat_ = false;
+        } else if (copies_.has(write.var) && !out_.on_gpu) {
             may_repeat_ = false;
         } else if (write.covers) {
             const VarId donor = find_donor(write);
@@ -118,8 +142,10 @@ private:
         const ExprId workers = out_.setting("workers", tasks);
         const ExprId all = out_.setting("tiles", tiles);
         const auto first_tile = [&](ExprId task) { return out_.floor_div(out_.mul(task, all), workers); };
+        copies_.clear();
         out_.loop("tile", {first_tile(out_.task()), first_tile(out_.plus(out_.task(), 1))}, 1,
                   [&](ExprId number) { run_tile(out_.tile_box(number, grid)); });
+        copies_.hand_in();
         store_partials(out_, reductions_);
         return tasks;
     }
@@ -128,6 +154,16 @@ private:
         for (std::size_t axis = 0; axis < box.size() && !keeps_rim_; ++axis) {
             if (stage_.ranges[axis].step != 1) continue;
             box[axis] = {out_.add(box[axis].begin, ranges_[axis].begin), out_.add(box[axis].end, ranges_[axis].begin)};
+        }
+        if (SharedTerms terms(out_, stage_); terms.any()) {
+            return terms.run(box, [&](const Cell& cell, const Block& body) {
+                cell_ = body;
+                out_.put_all(compute(cell, {}));
+            });
+        }
+        if (const For* scan = out_.on_gpu || !out_.plan.nests.empty() ? nullptr : scan_of(kernel_, stage_)) {
+            cell_ = scan->body;
+            return out_.put(For{scan->range, out_.capture([&] { run_rows(box); })});
         }
         if (!out_.on_gpu) return run_rows(box);
         thread_loops(out_, box, true, [&](const Cell& cell) {
@@ -231,7 +267,7 @@ private:
     /// Puts what a cell does but for its dense stores. It gives those, which may then go to memory that the cell reads.
     Block compute(const Cell& cell, const std::map<VarId, VarId>& sums) {
         Block stores;
-        Block body = place_at(cell)(out_.plan.nests.empty() ? stage_.body : with_vectors_within(out_, stage_));
+        Block body = place_at(cell)(out_.plan.nests.empty() ? cell_ : with_vectors_within(out_, stage_));
         const bool alone = out_.plan.workers == 1 && out_.plan.block_x * out_.plan.block_y == 1;
         edit(body, [&](Stmt& stmt) {
             const Write* write = write_of(stmt);
@@ -240,6 +276,8 @@ private:
             if (write->kind == Write::Kind::Reduce) {
                 store.var = sums.at(store.var);
                 store.value = out_.convert(kernel_[store.var].type, store.value);
+            } else if (copies_.has(store.var)) {
+                copies_.redirect(store);
             } else if (!alone && (write->kind == Write::Kind::Accumulate || write->kind == Write::Kind::Scatter)) {
                 store.manner = Store::Manner::Atomic;
             }
@@ -272,6 +310,8 @@ private:
     const device::Device& device_;
     KernelWriter out_;
     Kernel& kernel_;
+    PrivateCopies copies_;
+    Block cell_ = stage_.body;  ///< What the innermost loops do at each cell.
     bool keeps_rim_;
     bool may_repeat_ = true;  ///< A cell that runs twice does no harm.
     Box ranges_;

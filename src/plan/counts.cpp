@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/fold.h"
+#include "plan/accumulation.h"
 #include "plan/arithmetic.h"
 #include "plan/margins.h"
 #include "plan/strips.h"
@@ -238,6 +239,7 @@ StageCounts count_stage(prepare::Program& program, const prepare::Stage& stage) 
     for (Stream& stream : counts.reads)
         stream.bytes = std::min(stream.bytes, counts.cells * std::max(1.0, loads) * line_bytes);
     count_writes(program, read, counts);
+    for (const PrivateCopy& copy : private_copies(program, stage)) counts.copy_bytes += real(copy.bytes());
     for (const Write& write : stage.writes) {
         counts.work.widest = std::max(counts.work.widest, byte_size(kernel[write.var].type));
         if (write.kind == Write::Kind::Accumulate || write.kind == Write::Kind::Scatter) counts.work.vectorises = false;

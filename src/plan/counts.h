@@ -31,6 +31,7 @@ struct StageCounts {
     /// Its cells may collide, in a way that the device can only settle by taking them one at a time.
     bool accumulates = false;
     bool scatters_blocks = false;
+    double copy_bytes = 0;       ///< Of one task's private copies, if it could have them.
     double workspace_bytes = 0;  ///< Per thread, for a cell's arrays whose size is large or not constant.
 };
 

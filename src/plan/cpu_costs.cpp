@@ -47,8 +47,8 @@ VectorShape CpuCosts::best_block(const Work& work, int lanes, bool in_strips) co
         for (const int columns : {1, 2, 4}) {
             const VectorShape shape{lanes, rows, columns};
             const int vectors = rows * columns;
-            const bool fits =
-                vectors * work.size <= largest_block && 2 * vectors * work.stores <= cpu_.vector_registers;
+            const bool is_small = vectors * work.size <= largest_block || (columns == 1 && work.shared_operations > 0);
+            const bool fits = is_small && 2 * vectors * work.stores <= cpu_.vector_registers;
             const bool shares =
                 (rows == 1 || work.shared_loads + work.shared_shifted_loads > 0) && (columns == 1 || in_strips);
             if (fits && shares && cycles_per_cell(work, shape, in_strips) < cycles_per_cell(work, best, in_strips))
@@ -68,12 +68,13 @@ double CpuCosts::cycles_per_cell(const Work& work, VectorShape shape, bool in_st
                                                                                     : 1 - 1.0 / shape.columns;
     const double loads = work.loads - saved * work.shared_loads - saved_along * carried / shape.rows +
                          (work.shifted_loads - saved * work.shared_shifted_loads) * (1 + split_lines);
-    const double arithmetic = (work.operations + lanes * work.scalar_operations) / cpu_.vector_ops_per_cycle;
+    const double arithmetic =
+        (work.operations - saved * work.shared_operations + lanes * work.scalar_operations) / cpu_.vector_ops_per_cycle;
     const double transfers = std::max(loads / cpu_.loads_per_cycle, work.stores / cpu_.stores_per_cycle);
     const double gathers = shape.lanes == 1 ? work.gathers * gather_cycles / 2
                                             : (work.gathers - work.interleaved) * gather_cycles * lanes +
                                                   work.interleaved * shuffle_cycles;
-    const double spills = spill_cycles * std::max(0.0, work.size - unspilled_size);
+    const double spills = spill_cycles * std::max(0.0, work.size - saved * work.shared_operations - unspilled_size);
     const double addresses = shape.rows * (work.loads - saved * work.shared_loads + work.stores);
     const double upkeep = loop_cycles + address_cycles * std::max(0.0, addresses - address_registers);
     return (overlapped(arithmetic, transfers, in_strips ? exposed_aligned : exposed) + gathers + spills +

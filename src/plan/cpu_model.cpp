@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/accumulation.h"
 #include "plan/arithmetic.h"
 #include "plan/cpu_nests.h"
 #include "plan/cpu_rows.h"
@@ -23,7 +24,8 @@ public:
         const double cycles_within = choose_vectors_within(costs_, counts, plan);
         plan.streams_results = streams_elements(counts, plan);
         if (counts.reduces || counts.workspace_bytes > 0) plan.workers = cpu_.cores;
-        if (counts.accumulates || counts.scatters_blocks || counts.grid.empty()) plan.workers = 1;
+        if (counts.accumulates) plan.workers = accumulating_threads(counts, cpu_);
+        if (counts.scatters_blocks || counts.grid.empty()) plan.workers = 1;
         std::vector<Extents> choices;
         for (std::size_t axis = 0; axis < counts.grid.size(); ++axis) {
             const bool last = axis + 1 == counts.grid.size();
@@ -142,6 +144,7 @@ private:
 
         // A stencil reads each row once from memory, and again from whichever cache holds its window of planes.
         double bytes = counts.bytes_written + counts.bytes_copied;
+        if (plan.workers > 1) bytes += 2 * real(plan.workers) * counts.copy_bytes;
         double halo_bytes = 0;
         double reread_bytes = 0;
         double window_bytes = 0;
@@ -163,7 +166,8 @@ private:
             bytes + halo_bytes + (plan.streams_results ? 0 : counts.bytes_written - counts.bytes_in_place);
         const double short_rows = 1 + restart_cells / unbroken_cells(counts.grid, plan.tile);
 
-        Cost cost{.launches = counts.reduces ? 2.0 : 1.0, .global_bytes = bytes + halo_bytes};
+        const bool merges = counts.accumulates && has_private_copies(plan, false);
+        Cost cost{.launches = counts.reduces || merges ? 2.0 : 1.0, .global_bytes = bytes + halo_bytes};
         cost.compute_seconds = cores.load * cycles / cpu_.clock_hz;
         cost.memory_seconds = cores.load * (moved * short_rows * costs_.array_seconds_per_byte(bytes, cores) +
                                             reread_bytes * costs_.seconds_per_byte(window_bytes, cores.active));

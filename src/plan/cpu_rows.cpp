@@ -29,6 +29,7 @@ double ring_crowding_cycles(const Work& work, int lanes) {
 VectorShape shape_in_memory(const CpuCosts& costs, const Work& work, const Extents& grid) {
     VectorShape shape = costs.vector_shape(work, false);
     const bool is_stencil = work.shared_loads + work.shared_shifted_loads > 0;
+    if (grid.size() == 2 && shape.lanes > 1 && work.shared_operations > 0 && !work.diverges) return {shape.lanes, 4};
     if (grid.size() < 2 || shape.lanes == 1 || !is_stencil || work.gathers > 0 || work.size > largest_block)
         return shape;
     // More rows than a set of the first cache has ways can evict each other, so each is then read a line at a time.

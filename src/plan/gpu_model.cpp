@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/accumulation.h"
 #include "plan/arithmetic.h"
 #include "plan/gpu_registers.h"
 #include "plan/register_model.h"
@@ -52,6 +53,8 @@ public:
             plan.block_y = block.y;
             set_plain_registers(costs_, counts, pressure, plan);
             if (counts.reduces) plan.workers = 8 * gpu_.multiprocessors;
+            if (pins.memory.value_or(GpuMemory::Shared) == GpuMemory::Shared)
+                keep_copies_in_blocks(program_, counts, gpu_, plan);
             if (counts.workspace_bytes > 0) {
                 const double fit = workspace_budget / (counts.workspace_bytes * block.x * block.y);
                 plan.workers = static_cast<std::int64_t>(std::clamp(fit, 1.0, 8.0 * gpu_.multiprocessors));

@@ -12,6 +12,18 @@
 namespace tegula::plan {
 namespace {
 
+/// A higher limit on a loop that can break is only there so that it must end. It is then taken to run about this often.
+constexpr double most_rounds_before_break = 10000;
+constexpr double rounds_before_break = 64;
+
+bool breaks_out(const prepare::Steps& steps) {
+    return std::ranges::any_of(steps, [](const prepare::Step& step) {
+        const auto* branch = std::get_if<prepare::Branch>(&step.node);
+        return std::holds_alternative<ir::Break>(step.node) ||
+               (branch != nullptr && (breaks_out(branch->then) || breaks_out(branch->otherwise)));
+    });
+}
+
 using prepare::Step;
 
 /// A kernel that spills its registers to memory is taken to be this many times slower.
@@ -308,7 +320,8 @@ Cover Search::cover_loop(const Step& step) {
 Cover Search::cover_loop(const Step& step, const Cover& body) {
     const auto& loop = std::get<prepare::Loop>(step.node);
     const ir::Kernel& kernel = program_.call.kernel;
-    const double steps = expected_iterations(program_.intervals, loop.range);
+    double steps = expected_iterations(program_.intervals, loop.range);
+    if (steps > most_rounds_before_break && breaks_out(loop.body)) steps = rounds_before_break;
     Cover untiled;
     untiled.append(body, steps);
     if (pins_.tiling == Tiling::None) return untiled;

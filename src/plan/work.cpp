@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "ir/lanes.h"
+#include "ir/selection.h"
 #include "prepare/accesses.h"
 
 namespace tegula::plan {
@@ -14,6 +15,8 @@ using namespace ir;
 
 /// A guess for a loop whose count depends on data.
 constexpr double unknown_iterations = 64;
+/// Four rows of a 5x5 median take 88 comparisons each, where one alone takes 202.
+constexpr double shared_in_median = 0.75;
 /// A vector's cells keep their own arrays side by side on the stack, up to this many bytes each.
 constexpr std::int64_t most_local_bytes = 8192;
 
@@ -28,7 +31,7 @@ Price price_of(const Kernel& kernel, const Expr& expr) {
     switch (expr.op) {
         case Op::Div: return {12};
         case Op::Sqrt: return {18};
-        case Op::Exp:
+        case Op::Exp: return {expr.type == Type::F32 ? 22.0 : 45.0};
         case Op::Log:
         case Op::Sin:
         case Op::Cos: return {45};
@@ -104,6 +107,20 @@ public:
             if (down) (tally == &work.loads ? work.shared_loads : work.shared_shifted_loads) += 1;
             if (along) work.column_shared_loads += 1;
             if (down && along && is_shared(id, {row, column_})) work.corner_shared_loads += 1;
+        }
+    }
+
+    /// Medians are rebuilt when they are lowered: see ir::share_selections.
+    void count_medians(const Block& body) {
+        std::vector<ExprId> values;
+        for (const Stmt& stmt : body) std::ranges::copy(exprs_of(stmt), std::back_inserter(values));
+        const double loads = work.loads + work.shifted_loads + work.gathers;
+        const bool slides = 2 * (work.shared_loads + work.shared_shifted_loads) > loads;
+        for (const Selection& selection : selections_in(kernel_, values)) {
+            if (!selection.is_median() || !varies(selection.root)) continue;
+            const double price = price_of(kernel_, kernel_[selection.root]).adds;
+            work.operations -= selection.operations * (price - 1);
+            if (slides) work.shared_operations += shared_in_median * selection.operations;
         }
     }
 
@@ -227,6 +244,7 @@ Work count_work(prepare::Program& program, const Block& body, VarId column, VarI
     counter.count(body, 1);
     Work& work = counter.work;
     counter.count_sharing(row);
+    if (column) counter.count_medians(body);
     work.vectorises = work.vectorises && column && !(work.diverges && fields_apart);
     return work;
 }

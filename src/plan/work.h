@@ -20,6 +20,8 @@ struct Work {
     double shared_shifted_loads = 0;
     double column_shared_loads = 0;  ///< Those that the cell of the next column makes too.
     double corner_shared_loads = 0;  ///< Those that the cells of the next row, the next column and both make too.
+    /// The comparisons of a median that the cell of the next row makes too, if the two are computed together.
+    double shared_operations = 0;
 
     int size = 0;            ///< Of the code, in expressions.
     int widest = 1;          ///< Bytes of the widest type that differs between cells.

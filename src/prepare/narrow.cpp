@@ -40,6 +40,8 @@ private:
             if (in_stage && as<Store>(stmt) != nullptr) as<Store>(stmt)->value = narrowed(as<Store>(stmt)->value);
             if (in_stage && as<Let>(stmt) != nullptr) narrow_let(*as<Let>(stmt));
             if (in_stage && as<If>(stmt) != nullptr) as<If>(stmt)->condition = narrowed(as<If>(stmt)->condition);
+            if (auto* check = as<Assert>(stmt); in_stage && check != nullptr)
+                check->condition = narrowed(check->condition);
             for (Block* inner : blocks_of(stmt)) run(*inner, in_stage || as<Each>(stmt) != nullptr);
         }
     }
@@ -106,9 +108,42 @@ private:
         return build_.convert(node.type, build_.sub(build_.max(a, b), node.op == Op::Abs ? build_.min(a, b) : b));
     }
 
+    /// A subscript that is one widened value has no footprint to keep.
+    ExprId with_narrow_gathers(Expr load) {
+        for (std::size_t axis = 0; axis < load.borders.size(); ++axis) {
+            const Expr& subscript = kernel_[load.args[axis]];
+            if (subscript.op == Op::Convert && kernel_[subscript.args[0]].type == Type::I32 &&
+                load.borders[axis] == Border::Inside) {
+                load.args[axis] = build_.convert(Type::I64, narrowed(subscript.args[0]));
+            }
+        }
+        return kernel_.add(std::move(load));
+    }
+
+    /// An i32 plus a small constant, stopping at the ends of i32. Near those, all round to the same f32.
+    ExprId near_i32(ExprId id) {
+        constexpr std::int64_t same_float = 64;
+        const Affine sum = affine(kernel_, id);
+        if (sum.terms.size() != 1 || sum.terms[0].second != 1 || sum.constant < -same_float ||
+            sum.constant > same_float || widths_.holding({id}, 4) != Type::I64) {
+            return {};
+        }
+        const Expr& term = kernel_[sum.terms[0].first];
+        if (term.op != Op::Convert || kernel_[term.args[0]].type != Type::I32) return {};
+        const auto i32 = [&](std::int64_t value) { return build_.constant(Scalar::integer(Type::I32, value)); };
+        const ExprId value = narrowed(term.args[0]);
+        return build_.add(sum.constant > 0 ? build_.min(value, i32(INT32_MAX - sum.constant))
+                                           : build_.max(value, i32(INT32_MIN - sum.constant)),
+                          i32(sum.constant));
+    }
+
     ExprId rebuild(ExprId id) {
         Expr node = kernel_[id];
-        if (node.args.empty() || node.op == Op::Load || node.op == Op::InRange || node.op == Op::Remap) return id;
+        if (node.args.empty() || node.op == Op::InRange || node.op == Op::Remap) return id;
+        if (node.op == Op::Load) return with_narrow_gathers(std::move(node));
+        if (node.op == Op::Convert && node.type == Type::F32 && kernel_[node.args[0]].type == Type::I64) {
+            if (const ExprId same = near_i32(node.args[0])) return build_.convert(Type::F32, same);
+        }
         const Type operand = kernel_[node.args.back()].type;
         if (is_integer(operand) && (node.op == Op::Abs || node.op == Op::Saturate)) {
             if (const ExprId same = without_widening(node)) return same;

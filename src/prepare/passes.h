@@ -27,6 +27,10 @@ void shorten_sums(ir::Kernel& kernel);
 /// inside a cell or a recurrence, becomes For loops.
 void choose_stages(ir::Kernel& kernel, Intervals& intervals);
 
+/// Turns a loop whose stages each set a slice from earlier slices, cell by cell, into one stage whose cells run the
+/// loop.
+void make_scans(ir::Kernel& kernel, Intervals& intervals);
+
 /// Runs the program on symbols: unrolls short constant loops, forwards scalars to their uses, and turns branches that
 /// only compute into Selects. Afterwards no expression can fail or depends on where it stands: bounds checks are
 /// Asserts, and whatever may change is read by a Let.
@@ -45,7 +49,14 @@ void sink_stores(ir::Kernel& kernel, Intervals& intervals);
 /// their value at each step. What is left is stages alone, which can be tiled in time.
 void tabulate_scalars(ir::Kernel& kernel, Intervals& intervals);
 
-/// Computes and keeps integers in fewer bits where their bounds prove the result the same, so that more fit in a vector.
+/// Lists beforehand what a large stage works out at some cost from one index, one counter or one loaded byte alone.
+void make_tables(ir::Kernel& kernel, Intervals& intervals);
+
+/// Spells out the `nearest` and `constant` borders and the checks of subscripts that depend on data, in 32 bits.
+void clamp_gathers(ir::Kernel& kernel, Intervals& intervals);
+
+/// Computes and keeps integers in fewer bits where their bounds prove the result the same, so that more fit in a
+/// vector.
 void narrow(ir::Kernel& kernel, Intervals& intervals);
 
 }  // namespace tegula::prepare

@@ -21,12 +21,15 @@ std::unique_ptr<Program> prepare(const Call& call) {
     separate_windows(kernel, intervals);
     shorten_sums(kernel);
     choose_stages(kernel, intervals);
+    make_scans(kernel, intervals);
     tidy();
     // An array that turns into scalars may have held the subscripts of another.
     while (scalarise(kernel)) tidy();
     sink_stores(kernel, intervals);
     tidy();
     tabulate_scalars(kernel, intervals);
+    make_tables(kernel, intervals);
+    clamp_gathers(kernel, intervals);
     narrow(kernel, intervals);
 
     program->steps = split(kernel, intervals);

@@ -100,9 +100,11 @@ public:
 
         const Update update = window_.fold.update;
         const VarId total = kernel_.add(Var(kernel_[window_.fold.var]));
+        const Scalar start =
+            update == Update::Add && is_float(type) ? Scalar::real(type, -0.0) : identity_of(update, type);
         std::vector<ExprId> cell;
         for (const Range& range : first.ranges) cell.push_back(build_.read(range.var));
-        first.body = {Declare{total}, Builder::store(total, {}, build_.constant(identity_of(update, type))),
+        first.body = {Declare{total}, Builder::store(total, {}, build_.constant(start)),
                       Each{inner, {Builder::store(total, {}, term, update)}, stage_.place},
                       Builder::store(load.var, cell, build_.read(total))};
         replaced = Each{{outer_}, {Builder::store(window_.fold.var, {}, build_.make(load), update)}, stage_.place};

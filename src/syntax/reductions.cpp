@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/fold.h"
+#include "ir/selection.h"
 #include "ir/walk.h"
 #include "syntax/checker.h"
 #include "syntax/complex.h"
@@ -49,34 +50,17 @@ fn median(v: T[N]) -> (middle: T) {
     }
 })";
 
-struct Comparator {
-    std::int64_t low;
-    std::int64_t high;
-    bool keeps_min = true;
-    bool keeps_max = true;
-};
-
-/// Batcher's odd-even merge sort, less all that its middle output does not need.
-std::vector<Comparator> median_network(std::int64_t count) {
-    std::vector<Comparator> network;
-    for (std::int64_t run = 1; run < count; run *= 2) {
-        for (std::int64_t gap = run; gap >= 1; gap /= 2) {
-            for (std::int64_t start = gap % run; start + gap < count; start += 2 * gap) {
-                for (std::int64_t i = start; i < start + gap && i + gap < count; ++i) {
-                    if (i / (2 * run) == (i + gap) / (2 * run)) network.push_back({i, i + gap});
-                }
-            }
-        }
+/// For integers of up to 16 bits: from the top, each bit is set if no more than half of the values lie below that. All
+/// cells take the same steps, so they can share a vector. Clearing the sign bit is what raises a negative number.
+constexpr const char* bitwise_source = R"(
+fn median(v: T[N]) -> (middle: T) {
+    middle = T(-inf)
+    let top = where(T(inf) > 255, 15, 7)
+    for bit: top..-1 by -1 {
+        let trial = middle ^ where(bit == top and T(-inf) < 0, T(-inf), T(1 << bit))
+        middle = where(sum[i: N](v[i] < trial) <= N // 2, trial, middle)
     }
-    std::vector<bool> needed(count);
-    needed[count / 2] = true;
-    for (auto step = network.rbegin(); step != network.rend(); ++step) {
-        step->keeps_min = needed[step->low];
-        step->keeps_max = needed[step->high];
-        needed[step->low] = needed[step->high] = step->keeps_min || step->keeps_max;
-    }
-    return network;
-}
+})";
 
 /// Some of a reduction's ranges, with the statements that their bounds need.
 struct Level {
@@ -240,13 +224,15 @@ Value Checker::median(const ast::Expr& expr) {
 Value Checker::middle_of(const Storage& samples, std::int64_t count, const Place& place) {
     Value all = out_.load(samples);
     if (count > largest_network) {
-        static const ModuleList selection = load_modules({"<median>", selection_source});
+        static const ModuleList quickselect = load_modules({"<median>", selection_source});
+        static const ModuleList bitwise = load_modules({"<median>", bitwise_source});
+        const ModuleList& selection = is_integer(all.type) && byte_size(all.type) <= 2 ? bitwise : quickselect;
         all.temporary = all.is_whole();
         return inline_function({selection[0].get(), selection[0]->file.functions.data()}, {{place, all}}, place)[0];
     }
     std::vector<ExprId> wires;
     for (std::int64_t i = 0; i < count; ++i) wires.push_back(out_.share(out_.element(all, {out_.build.index(i)}).real));
-    for (const Comparator& step : median_network(count)) {
+    for (const ir::Comparator& step : ir::median_network(count)) {
         const ExprId low = wires[step.low];
         const ExprId high = wires[step.high];
         if (step.keeps_min) wires[step.low] = out_.share(out_.build.min(low, high));

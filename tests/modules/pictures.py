@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from harness import TARGETS, Array, ModuleCase, np, parameters
+from harness import Array, ModuleCase, np, parameters
 
 # The linters run without these packages.
 ndimage = importlib.import_module("scipy.ndimage")
@@ -26,7 +26,6 @@ def picture(dtype: str, shape: tuple[int, ...] = (9, 13), seed: int = 1) -> Arra
 
 class Case(ModuleCase):
     module = "image"
-    targets = tuple(target for target in TARGETS if target != "opencl")
     sized = False
 
     def check(self, call: str, expected: Array, dtype: Any = None, within: float = 0, **arguments: Array) -> None:

@@ -33,15 +33,22 @@ TG_INLINE f32 f32_from_bits(u32 bits) { return as_float(bits); }
 #define TG_WIDE_f64(N) double##N
 
 TG_INLINE u32 swap_if_u32(__global u32* word, u32 expected, u32 value) { return atomic_cmpxchg(word, expected, value); }
-TG_INLINE void add_shared_u32(__global u32* array, i64 index, u32 value) { atomic_add(array + index, value); }
 
-TG_INLINE void add_shared_f32(__global f32* array, i64 index, f32 value) {
-    for (u32 guess = 0;;) {
-        const u32 seen = atomic_cmpxchg((__global u32*)array + index, guess, as_uint(as_float(guess) + value));
-        if (seen == guess) return;
-        guess = seen;
+// Atomic additions, in global memory and in a block's own.
+#define TG_ADD_INTEGER(name, space, T, add) \
+    TG_INLINE void add_##name##_##T(space T* array, i64 index, T value) { add(array + index, value); }
+#define TG_ADD_FLOAT(name, space, T, Bits, as_bits, swap_if)                                                     \
+    TG_INLINE void add_##name##_##T(space T* array, i64 index, T value) {                                        \
+        for (Bits guess = 0;;) {                                                                                 \
+            const Bits seen = swap_if((space Bits*)array + index, guess, as_bits(T##_from_bits(guess) + value)); \
+            if (seen == guess) return;                                                                           \
+            guess = seen;                                                                                        \
+        }                                                                                                        \
     }
-}
+TG_ADD_INTEGER(shared, __global, u32, atomic_add)
+TG_ADD_INTEGER(local, __local, u32, atomic_add)
+TG_ADD_FLOAT(shared, __global, f32, u32, as_uint, atomic_cmpxchg)
+TG_ADD_FLOAT(local, __local, f32, u32, as_uint, atomic_cmpxchg)
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -52,15 +59,10 @@ TG_INLINE f64 f64_from_bits(u64 bits) { return as_double(bits); }
 
 #ifdef cl_khr_int64_base_atomics
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
-TG_INLINE void add_shared_u64(__global u64* array, i64 index, u64 value) { atom_add(array + index, value); }
-
+TG_ADD_INTEGER(shared, __global, u64, atom_add)
+TG_ADD_INTEGER(local, __local, u64, atom_add)
 #ifdef cl_khr_fp64
-TG_INLINE void add_shared_f64(__global f64* array, i64 index, f64 value) {
-    for (u64 guess = 0;;) {
-        const u64 seen = atom_cmpxchg((__global u64*)array + index, guess, as_ulong(as_double(guess) + value));
-        if (seen == guess) return;
-        guess = seen;
-    }
-}
+TG_ADD_FLOAT(shared, __global, f64, u64, as_ulong, atom_cmpxchg)
+TG_ADD_FLOAT(local, __local, f64, u64, as_ulong, atom_cmpxchg)
 #endif
 #endif
