@@ -41,12 +41,15 @@ std::string kernel_tables(const std::vector<plan::KernelReport>& kernels) {
     std::vector<Row> rows = {{"kernel", "tiling", "depth", "tile", "launches", "bound", "traffic", "redundancy",
                               "predicted", "fused stages"}};
     std::vector<Row> gpu_rows = {{"kernel", "block", "coarsen", "memory", "shared", "registers"}};
+    std::string inlined;
     for (const std::size_t i : shown_kernels(kernels)) {
         const plan::KernelReport& kernel = kernels[i];
         rows.push_back({std::to_string(i + 1), kernel.tiling, std::to_string(kernel.depth), extents(kernel.tile),
                         std::to_string(kernel.launches), kernel.bound, format_bytes(kernel.global_bytes),
                         fmt::format("{:.2f}", kernel.redundancy), format_seconds(kernel.predicted_seconds),
                         stage_list(kernel.stages)});
+        if (!kernel.inlined.empty())
+            inlined += fmt::format("Inlined in kernel {}: {}\n", i + 1, stage_list(kernel.inlined));
         if (const auto& gpu = kernel.gpu) {
             gpu_rows.push_back({std::to_string(i + 1), extents(gpu->block), std::to_string(gpu->coarsen), gpu->memory,
                                 format_bytes(static_cast<double>(gpu->shared_bytes)), std::to_string(gpu->registers)});
@@ -59,7 +62,8 @@ std::string kernel_tables(const std::vector<plan::KernelReport>& kernels) {
     if (kernels.size() > most_kernels) {
         rows.push_back({fmt::format("and {} cheaper kernels, which --json lists", kernels.size() - most_kernels)});
     }
-    return format_table(rows) + (gpu_rows.size() > 1 ? "\n" + format_table(gpu_rows) : "");
+    return format_table(rows) + (gpu_rows.size() > 1 ? "\n" + format_table(gpu_rows) : "") +
+           (inlined.empty() ? "" : "\n" + inlined);
 }
 
 std::string prediction(const plan::Report& report) {

@@ -30,6 +30,7 @@ Json kernel_json(const plan::KernelReport& kernel) {
         {"launches", kernel.launches},    {"predicted_seconds", kernel.predicted_seconds},
         {"bound", kernel.bound},          {"global_bytes", std::llround(std::min(kernel.global_bytes, 9e18))},
         {"redundancy", kernel.redundancy}};
+    object["inlined"] = kernel.inlined;
     if (kernel.gpu) {
         object["block"] = kernel.gpu->block;
         object["coarsen"] = kernel.gpu->coarsen;

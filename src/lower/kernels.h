@@ -22,4 +22,8 @@ HostSteps lower_register_tile(prepare::Program& program, const plan::KernelPlan&
 HostSteps lower_hexagons(prepare::Program& program, const plan::KernelPlan& plan, const device::Device& device,
                          Lowered& lowered);
 
+/// Stages on grids that may differ, tile by tile.
+HostSteps lower_pipeline(prepare::Program& program, const plan::KernelPlan& plan, const device::Device& device,
+                         Lowered& lowered);
+
 }  // namespace tegula::lower

@@ -32,6 +32,7 @@ private:
                 const plan::KernelPlan& kernel = planned->second;
                 const auto lower_kernel = kernel.register_tile ? lower_register_tile
                                           : kernel.hexagons    ? lower_hexagons
+                                          : kernel.pipeline    ? lower_pipeline
                                           : kernel.group       ? lower_group
                                                                : lower_stage;
                 std::ranges::move(lower_kernel(program_, kernel, plan_.device, lowered_), std::back_inserter(host));

@@ -44,6 +44,11 @@ KernelReport describe(const Cover::Kernel& kernel, bool on_gpu) {
                                                                                                : "compute";
     report.global_bytes = kernel.runs * cost.global_bytes;
     report.redundancy = std::max(1.0, cost.redundancy);
+    if (plan.pipeline) {
+        for (const Pipeline::Node& node : plan.pipeline->nodes) {
+            if (node.inlined) report.inlined.push_back(node.link->stage.name);
+        }
+    }
     if (on_gpu) {
         report.gpu = {{plan.block_x, plan.block_y},
                       plan.coarsen,

@@ -277,6 +277,10 @@ Cover Search::cover_stage(const Step& step, const Covered& covered) {
         }
     }
     cover = or_filter(std::move(cover), subject);
+    if (cpu_ != nullptr) {
+        Cover alone = cover_pipeline(subject, {&step}, step.live_after);
+        if (!alone.kernels.empty() && alone.seconds < cover.seconds) cover = std::move(alone);
+    }
     cover.kernels.front().stages = {stage.name};
     return cover;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/hex_model.h"
+#include "plan/pipeline.h"
 #include "plan/step_graph.h"
 
 namespace tegula::plan {
@@ -43,6 +44,7 @@ private:
     struct Fusion {
         Covered covered;
         prepare::Steps steps;
+        ir::VarSet outputs;
         bool is_merged = false;
     };
     struct Remembered {
@@ -86,6 +88,12 @@ private:
     const std::shared_ptr<const Filter>& filter_of(const prepare::Step& first, std::size_t count);
     /// The subject as a filter, if that is cheaper than `other`, or `other` has no kernel.
     Cover or_filter(Cover other, Subject subject);
+    /// The runs of two or more consecutive nodes that could each be part of a pipeline.
+    std::vector<NodeSet> chains_of(const StepGraph& graph);
+    /// The parts of a chain that are worth costing.
+    std::vector<NodeSet> pipeline_runs(const StepGraph& graph, const NodeSet& chain);
+    /// It has no kernel if the steps are no pipeline, or no tile fits.
+    Cover cover_pipeline(Subject subject, const Covered& steps, const ir::VarSet& outputs);
 
     std::optional<Cover> tile(const Subject& subject, const GroupCounts& counts, double steps);
     /// Offers a loop's hexagons, if they are legal and the pins allow them.
@@ -109,6 +117,7 @@ private:
     std::size_t rivals_ = 1;
     std::map<const prepare::Step*, StepGraph> graphs_;
     std::map<Covered, Fusion> fusions_;
+    PipelineFinder pipelines_{program_};
     std::map<std::tuple<Covered, bool, std::string>, Remembered> covers_;
     std::map<const prepare::Step*, StageCounts> stages_;
     std::map<std::tuple<const prepare::Step*, std::size_t, bool>, Analysis> groups_;

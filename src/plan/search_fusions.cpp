@@ -46,7 +46,7 @@ const Search::Fusion& Search::fuse(const StepGraph& graph, const NodeSet& nodes)
     Fusion& fusion = entry->second;
     if (!is_new) return fusion;
     fusion.covered = covered;
-    const ir::VarSet outputs = graph.outputs_of(nodes);
+    const ir::VarSet& outputs = fusion.outputs = graph.outputs_of(nodes);
     if (auto merged = prepare::merge_stages(program_, covered, outputs)) {
         fusion.steps = std::move(*merged);
         fusion.is_merged = true;
@@ -76,10 +76,17 @@ Cover Search::cover_group(const Fusion& fusion) {
             return cover;
         }
         const Step& first = fusion.steps.front();
-        const auto* counts = std::get_if<GroupCounts>(&analyse(first, fusion.steps.size(), false));
         const Subject subject{&first, fusion.steps.size(), fusion.covered, "a fused kernel"};
-        const bool is_group = counts != nullptr && counts->members.size() > 1;
-        return or_filter(is_group ? tile(subject, *counts, 1).value_or(Cover{}) : Cover{}, subject);
+        const auto as_pipeline = [&] { return cover_pipeline(subject, fusion.covered, fusion.outputs); };
+        const auto as_group = [&] {
+            const auto* counts = std::get_if<GroupCounts>(&analyse(first, fusion.steps.size(), false));
+            return counts != nullptr && counts->members.size() > 1 ? tile(subject, *counts, 1).value_or(Cover{})
+                                                                   : Cover{};
+        };
+        // On a CPU a pipeline copies less than a group. On a GPU only a group can stay in registers.
+        Cover cover = cpu_ != nullptr ? as_pipeline() : as_group();
+        if (cover.kernels.empty()) cover = cpu_ != nullptr ? as_group() : as_pipeline();
+        return or_filter(std::move(cover), subject);
     });
 }
 
@@ -97,11 +104,19 @@ std::vector<NodeSet> Search::runs_of(const StepGraph& graph) {
     std::vector<NodeSet> runs;
     const std::size_t count = graph.graph().nodes.size();
     if (graph.only_maps() && count > largest_fusion) return runs;
+    std::vector<NodeSet> pipelines;
+    for (const NodeSet& chain : chains_of(graph)) {
+        std::ranges::move(pipeline_runs(graph, chain), std::back_inserter(runs));
+        if (cpu_ != nullptr && pipelines_.join(graph.steps_of(chain), graph.outputs_of(chain)))
+            pipelines.push_back(chain);
+    }
     for (std::size_t last = 1; last < count; ++last) {
         NodeSet run = NodeSet().set(last);
         if (!graph.graph().nodes[last].fuses) continue;
         for (std::size_t first = last; first-- > 0 && run.count() < largest_fusion;) {
-            if (!is_legal(fuse(graph, run.set(first)))) break;
+            run.set(first);
+            if (std::ranges::any_of(pipelines, [&](const NodeSet& chain) { return (run & ~chain).none(); })) continue;
+            if (!is_legal(fuse(graph, run))) break;
             runs.push_back(run);
         }
     }

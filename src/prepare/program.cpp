@@ -1,5 +1,6 @@
 #include "prepare/program.h"
 
+#include "prepare/order.h"
 #include "prepare/passes.h"
 #include "prepare/steps.h"
 
@@ -34,6 +35,7 @@ std::unique_ptr<Program> prepare(const Call& call) {
 
     program->steps = split(kernel, intervals);
     find_liveness(kernel, program->steps, results_of(kernel));
+    if (order_steps(kernel, program->steps)) mark_liveness(kernel, program->steps, results_of(kernel));
     return program;
 }
 

@@ -65,13 +65,14 @@ const Range* followed(Kernel& kernel, ExprId subscript, const std::vector<Range>
 /// Takes the outermost axis off one window: an earlier stage reduces over the others, for each row of the source.
 class Separation {
 public:
-    Separation(Kernel& kernel, Intervals& intervals, const Each& stage, Window window)
+    Separation(Kernel& kernel, Intervals& intervals, const Each& stage, Window window, bool in_loop)
         : kernel_(kernel),
           build_(kernel),
           intervals_(intervals),
           stage_(stage),
           window_(std::move(window)),
-          varying_(locals_of({stage})) {}
+          varying_(locals_of({stage})),
+          in_loop_(in_loop) {}
 
     /// Replaces the window, and gives the statements that must come before its stage; none if it cannot be done.
     Block apply(Stmt& replaced) {
@@ -81,7 +82,9 @@ public:
         double inner_terms = 1;
         for (const Range& range : inner) inner_terms *= static_cast<double>(intervals_.most_iterations(range));
         const auto outer_terms = static_cast<double>(intervals_.most_iterations(outer_));
-        if (inner_terms * outer_terms < 2 * (inner_terms + outer_terms)) return {};
+        // The extra stage is nearly free where it joins the pipeline that computes its source.
+        const double least_gain = kernel_[source_.var].role == Role::Mutable && !in_loop_ ? 1.5 : 2;
+        if (inner_terms * outer_terms < least_gain * (inner_terms + outer_terms)) return {};
 
         const Type type = kernel_[window_.fold.var].type;
         const VarId row = kernel_.add(Var(kernel_[row_.var]));
@@ -223,13 +226,14 @@ private:
     const Each& stage_;
     Window window_;
     VarSet varying_;
+    bool in_loop_;
     Expr source_;
     std::size_t axis_ = 0;
     Range row_;    ///< The stage's range along that axis.
     Range outer_;  ///< And the window's.
 };
 
-Block separated(Kernel& kernel, Intervals& intervals, Block block) {
+Block separated(Kernel& kernel, Intervals& intervals, Block block, bool in_loop) {
     Block out;
     for (Stmt& stmt : block) {
         if (const auto* loop = as<For>(stmt)) intervals.define(loop->range);
@@ -237,11 +241,12 @@ Block separated(Kernel& kernel, Intervals& intervals, Block block) {
             for (Stmt& part : stage->body) {
                 auto window = window_of(kernel, part);
                 if (!window || window->ranges.size() < 2) continue;
-                Block before = Separation(kernel, intervals, *stage, std::move(*window)).apply(part);
-                std::ranges::move(separated(kernel, intervals, std::move(before)), std::back_inserter(out));
+                Block before = Separation(kernel, intervals, *stage, std::move(*window), in_loop).apply(part);
+                std::ranges::move(separated(kernel, intervals, std::move(before), in_loop), std::back_inserter(out));
             }
         } else {
-            for (Block* inner : blocks_of(stmt)) *inner = separated(kernel, intervals, std::move(*inner));
+            for (Block* inner : blocks_of(stmt))
+                *inner = separated(kernel, intervals, std::move(*inner), in_loop || as<For>(stmt) != nullptr);
         }
         out.push_back(std::move(stmt));
     }
@@ -299,7 +304,7 @@ void shorten(Kernel& kernel, const Each& stage, Stmt& stmt) {
 }  // namespace
 
 void separate_windows(Kernel& kernel, Intervals& intervals) {
-    kernel.body = separated(kernel, intervals, std::move(kernel.body));
+    kernel.body = separated(kernel, intervals, std::move(kernel.body), false);
 }
 
 void shorten_sums(Kernel& kernel) {

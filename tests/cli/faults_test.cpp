@@ -187,5 +187,15 @@ TEST_F(Faults, PeakMemoryIsTheArraysAndLittleMore) {
     EXPECT_LE(outcome.peak_bytes, 4 * array_bytes + (64 << 20));
 }
 
+TEST_F(Faults, PeakMemoryOfAFusedPipelineIsItsInputAndItsOutput) {
+    constexpr std::int64_t array_bytes = std::int64_t{6144} * 6144 * 4;
+    write_zeros("zeros.f32", array_bytes);
+    const Outcome outcome = tegula({"run", TEGULA_SOURCE_DIR "/bench/programs/harris.teg", "img=zeros.f32", "W=6144",
+                                    "--target", "cpu", "-o", "npy:/dev/null"});
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_GT(outcome.peak_bytes, array_bytes);
+    EXPECT_LE(outcome.peak_bytes, 2 * array_bytes + (64 << 20));
+}
+
 }  // namespace
 }  // namespace tegula::test

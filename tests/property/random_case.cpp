@@ -63,6 +63,7 @@ std::string save_arrays(const RandomCase& random, const Trial& trial, const std:
 const std::vector<Family>& families() {
     static const std::vector<Family> all{{"stencil", stencil_program},
                                          {"pipeline", pipeline_program},
+                                         {"pyramid", pyramid_program},
                                          {"maps", maps_program},
                                          {"general", general_program}};
     return all;

@@ -183,8 +183,10 @@ struct Spare {
     /// Follows stores to `start` that leave no gaps, and sends them past the caches.
     __attribute__((always_inline)) void stream(T* array, int count) {
         if (count < lanes) return finish(array, count);
-        _Pragma("GCC unroll 32") for (int i = 0; i < stride; ++i) {
-            store_streaming(array + least + i * lanes, load<Vector<T, lanes>>(elements + i * lanes));
+        // They were stored a block at a time, and a wider load would wait for them to reach the cache.
+        constexpr int piece = lanes < lanes_of<Block<T>> ? lanes : lanes_of<Block<T>>;
+        _Pragma("GCC unroll 64") for (int i = 0; i < stride * lanes; i += piece) {
+            store_streaming(array + least + i, load<Vector<T, piece>>(elements + i));
         }
     }
 };

@@ -22,6 +22,8 @@ Sample stencil_program(Choices& choices);
 Sample pipeline_program(Choices& choices);
 /// Graphs of maps over small elements, with reductions.
 Sample maps_program(Choices& choices);
+/// Pipelines of whole pictures or volumes, at several scales and in colour.
+Sample pyramid_program(Choices& choices);
 /// Every type, operator and kind of statement.
 Sample general_program(Choices& choices);
 
