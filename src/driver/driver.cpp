@@ -82,6 +82,9 @@ public:
     const plan::Report& report() const override { return planned_.plan.report; }
     bool compiled() const override { return compiled_; }
     void set_argument(const std::string& name, const Array& value) override { executor_->set_argument(name, value); }
+    std::function<void()> send_ahead(const std::string& name, const Array& value) override {
+        return executor_->send_ahead(name, value);
+    }
     void run(const Progress& progress) override { executor_->run(progress, report().predicted_seconds); }
     NamedArrays results() override { return executor_->results(); }
 

@@ -55,6 +55,9 @@ public:
 
     /// Gives an array parameter another value of the same type and shape, for the runs to come.
     virtual void set_argument(const std::string& name, const Array& value) = 0;
+    /// Null unless the target can do so beside a run. Otherwise work for another thread: it takes the value to the
+    /// device, and once it is done, `set_argument` with the same array copies nothing.
+    virtual std::function<void()> send_ahead(const std::string& /*name*/, const Array& /*value*/) { return nullptr; }
 
     /// Runs the whole call, again if it has run before, and waits for it. The results stay in the device's memory.
     virtual void run(const Progress& progress = {}) = 0;

@@ -61,10 +61,31 @@ Executor::Executor(const Call& call, const lower::HostSteps& host, runtime::Back
     }
 }
 
+Executor::Landing& Executor::landing_for(const std::string& name, const Array& value) {
+    Landing& landing = landings_[name];
+    if (!landing.spare)
+        landing.spare = backend_.allocate(word_bytes * words_in(value.bytes()), fmt::format("'{}'", name));
+    return landing;
+}
+
 void Executor::set_argument(const std::string& name, const Array& value) {
-    for (const VarId input : call_.kernel.inputs) {
-        if (call_.kernel[input].name == name) place(input, value);
-    }
+    const VarId input =
+        *std::ranges::find(call_.kernel.inputs, name, [&](VarId var) { return call_.kernel[var].name; });
+    if (backend_.shares_host_memory()) return place(input, value);
+    Landing& landing = landing_for(name, value);
+    if (std::exchange(landing.sent, nullptr) != value.data.get())
+        backend_.upload(landing.spare.get(), value.data.get(), value.bytes());
+    std::swap(landing.in_use, landing.spare);
+    // A handle of its own, since constant memory takes one that it has seen before to hold the same bytes.
+    slots_[input.index].memory = {landing.in_use.get(), [kept = landing.in_use](void*) {}};
+}
+
+std::function<void()> Executor::send_ahead(const std::string& name, const Array& value) {
+    if (!side_upload_) side_upload_ = backend_.side_upload();
+    if (!side_upload_) return nullptr;
+    Landing& landing = landing_for(name, value);
+    landing.sent = value.data.get();
+    return [upload = side_upload_, to = landing.spare.get(), value] { upload(to, value.data.get(), value.bytes()); };
 }
 
 void Executor::place(VarId var, const Array& array) {

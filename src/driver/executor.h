@@ -18,6 +18,7 @@ public:
              std::vector<int> entries);
 
     void set_argument(const std::string& name, const Array& value);
+    std::function<void()> send_ahead(const std::string& name, const Array& value);
 
     /// `predicted_seconds` is the sum over all launches, against which progress is reported.
     void run(const Progress& progress, double predicted_seconds);
@@ -60,12 +61,22 @@ private:
     runtime::Memory allocate(ir::VarId var);
     void place(ir::VarId var, const Array& array);
 
+    /// The two blocks that an argument which changes between runs takes in turn.
+    struct Landing {
+        runtime::Memory in_use;
+        runtime::Memory spare;
+        const std::byte* sent = nullptr;  ///< What `spare` was filled from.
+    };
+    Landing& landing_for(const std::string& name, const Array& value);
+
     const ir::Call& call_;
     const lower::HostSteps& host_;
     runtime::Backend& backend_;
     runtime::Module* module_;
     std::vector<int> entries_;
     Pool pool_;
+    std::map<std::string, Landing> landings_;
+    runtime::Backend::SideUpload side_upload_;
     std::vector<Slot> slots_;
     std::vector<std::int64_t> bytes_;               ///< Of each variable, once it is known.
     std::vector<ir::VarId> changing_;               ///< The variables whose slots the host program changes.

@@ -72,8 +72,8 @@ private:
         for (std::size_t column = 0; column < fields_.size(); ++column) {
             if (!is_number(plain_spelling(fields_[column]))) refuse(not_a_number(fields_[column], column));
         }
-        refuse(fmt::format("it has {} value{}, but line {} has {}", fields_.size(), fields_.size() == 1 ? "" : "s",
-                           table_.first_line, table_.columns));
+        refuse(fmt::format("it has {} value{}, but line {} has {} (a missing value can be written as nan)",
+                           fields_.size(), fields_.size() == 1 ? "" : "s", table_.first_line, table_.columns));
     }
 
     void value(std::size_t column, std::byte* to) {

@@ -37,6 +37,8 @@ DataChunk find_data(Input& input) {
     const std::string kind = head.substr(0, 4);
     if (!head.ends_with("WAVE") || (kind != "RIFF" && kind != "RIFX" && kind != "RF64"))
         input.fail("it is not a WAV file");
+    if (kind == "RIFX") std::reverse(&head[4], &head[8]);
+    const std::int64_t end = 8 + Scalar::load(Type::U32, &head[4]).as_int();
     std::optional<std::int64_t> long_size;
     for (DataChunk data{.big_endian = kind == "RIFX"};;) {
         if (input.read(head.data(), 8) < 8) input.fail("it is truncated: it ends inside its WAV header");
@@ -44,15 +46,17 @@ DataChunk find_data(Input& input) {
         const std::int64_t size = Scalar::load(Type::U32, &head[4]).as_int();
         if (head.starts_with("data")) {
             data.start = input.position();
-            const bool is_real = size > 0 && (size < stand_in || (size < UINT32_MAX && size <= input.remaining()));
+            // No samples are really none if other chunks are said to follow.
+            const bool is_real = size == 0 ? end > data.start && end < stand_in
+                                           : size < stand_in || (size < UINT32_MAX && size <= input.remaining());
             data.bytes = long_size ? long_size : is_real ? std::optional(size) : std::nullopt;
             return data;
         }
         if (input.position() + size > longest_header) input.fail("its WAV header is damaged: it has no samples");
         std::string chunk(size + size % 2, '\0');
         input.read(chunk.data(), std::ssize(chunk));
-        if (head.starts_with("ds64") && size >= 16)
-            long_size = std::max<std::int64_t>(0, Scalar::load(Type::I64, &chunk[8]).as_int());
+        if (head.starts_with("ds64") && size >= 16 && Scalar::load(Type::I64, &chunk[8]).as_int() > 0)
+            long_size = Scalar::load(Type::I64, &chunk[8]).as_int();
     }
 }
 

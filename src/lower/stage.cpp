@@ -8,6 +8,7 @@
 #include "lower/loops.h"
 #include "lower/maps.h"
 #include "lower/nests.h"
+#include "lower/recurrence.h"
 #include "lower/reduction.h"
 #include "lower/shared_terms.h"
 #include "plan/counts.h"
@@ -55,7 +56,7 @@ public:
         if (!out_.on_gpu) skip_clearing(out_, stage_);
         ExprId tasks = out_.index(1);
         if (stage_.ranges.empty()) {
-            out_.put_all(stage_.body);
+            out_.on_gpu ? out_.put_all(stage_.body) : put_serial(out_, *device_.cpu(), stage_.body);
         } else {
             tasks = run_tiles();
         }

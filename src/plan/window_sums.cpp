@@ -112,6 +112,10 @@ public:
           at_start_(substitution(kernel_,
                                  {{range_.var, member_.period == 1 ? build_.index(0) : build_.read(member_.phase)}})) {
         intervals_.define(Range{member_.phase, build_.index(0), build_.index(member_.period)});
+        for (const ExprId id : all_exprs(kernel_, stage.body)) {
+            if (kernel_[id].op == Op::Load && kernel_[id].borders[0] != Border::Inside)
+                bordered_.emplace(kernel_[id].var, id);
+        }
     }
 
     FilterMember run() {
@@ -150,9 +154,12 @@ private:
         const std::vector<ExprId>& shape = kernel_[load.var].shape;
         const auto reach = reach_of(intervals_, pace_.growth(load.args[0], member_.period), at_start_(load.args[0]));
         if (!reach) return std::nullopt;
-        const Border border = load.borders[0] == Border::Inside ? Border::Nearest : load.borders[0];
+        // A tap that never leaves the array joins those that do.
+        const Expr& bordered =
+            load.borders[0] == Border::Inside && bordered_.contains(load.var) ? kernel_[bordered_.at(load.var)] : load;
+        const Border border = bordered.borders[0] == Border::Inside ? Border::Nearest : bordered.borders[0];
         Term term{at_start_(weight), {load.var, type, border, {}, 1, *reach}, at_start_(load.args[0])};
-        if (border == Border::Constant) term.signal.fill = load.args[shape.size()];
+        if (border == Border::Constant) term.signal.fill = bordered.args[shape.size()];
         if (term.signal.fill && kernel_[term.signal.fill].op != Op::Const) return std::nullopt;
         for (std::size_t axis = 1; axis < shape.size(); ++axis) {
             const std::int64_t extent = integer_of(kernel_, shape[axis]).value_or(widest_entry + 1);
@@ -363,6 +370,7 @@ private:
     Rewriter at_start_;
     std::vector<Range> loops_;
     std::map<ExprId, ExprId> done_;
+    std::map<VarId, ExprId> bordered_;  ///< Some load of each array that may leave its first axis.
     VarSet parts_;
     std::size_t runs_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -86,6 +87,11 @@ public:
     virtual void download(void* to, void* from, std::int64_t offset, std::int64_t bytes) = 0;
     virtual void copy(void* to, void* from, std::int64_t bytes) = 0;
     virtual void clear(void* memory, std::int64_t bytes) = 0;
+
+    /// Null if it cannot. Otherwise an upload that any thread may make while this one goes on, and that neither waits
+    /// for the kernels nor holds them up. No work in hand may use that memory.
+    using SideUpload = std::function<void(void* to, const void* from, std::int64_t bytes)>;
+    virtual SideUpload side_upload() { return nullptr; }
 
     /// Waits for all earlier work.
     virtual void finish() = 0;

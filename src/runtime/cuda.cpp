@@ -101,6 +101,12 @@ public:
     Context& operator=(const Context&) = delete;
     ~Context() { driver().cuDevicePrimaryCtxRelease_v2(device_); }
 
+    /// Safe on any thread.
+    const cuda::DriverApi& enter_aside() const {
+        driver().cuCtxSetCurrent(context_);
+        return driver();
+    }
+
     /// The queue, for launches on this context from this thread. If that fails, so does the next call.
     cuda::Queue& queue() {
         driver().cuCtxSetCurrent(context_);
@@ -245,6 +251,20 @@ public:
 
     void clear(void* memory, std::int64_t bytes) override {
         if (bytes > 0) check(context_->enter().cuMemsetD8_v2(address_of(memory), 0, bytes), "clear memory on the GPU");
+    }
+
+    SideUpload side_upload() override {
+        constexpr unsigned non_blocking = 1;
+        void* made = nullptr;
+        check(context_->enter().cuStreamCreate(&made, non_blocking), "open a stream on the GPU");
+        const std::shared_ptr<void> stream(
+            made, [context = context_](void* open) { context->enter_aside().cuStreamDestroy_v2(open); });
+        return [stream, context = context_](void* to, const void* from, std::int64_t bytes) {
+            if (bytes == 0) return;
+            check(context->enter_aside().cuMemcpyHtoDAsync_v2(address_of(to), from, bytes, stream.get()),
+                  "copy to the GPU");
+            check(driver().cuStreamSynchronize(stream.get()), "copy to the GPU");
+        };
     }
 
     void finish() override { check(context_->enter().cuCtxSynchronize(), "finish the work on the GPU"); }

@@ -68,6 +68,10 @@ struct KernelNode {
     X(cuMemcpyHtoD_v2, (Address to, const void* from, std::size_t bytes))                                     \
     X(cuMemcpyDtoH_v2, (void* to, Address from, std::size_t bytes))                                           \
     X(cuMemcpyDtoD_v2, (Address to, Address from, std::size_t bytes))                                         \
+    X(cuMemcpyHtoDAsync_v2, (Address to, const void* from, std::size_t bytes, void* stream))                  \
+    X(cuStreamCreate, (void** stream, unsigned flags))                                                        \
+    X(cuStreamSynchronize, (void* stream))                                                                    \
+    X(cuStreamDestroy_v2, (void* stream))                                                                     \
     X(cuMemsetD8_v2, (Address to, unsigned char value, std::size_t bytes))                                    \
     X(cuModuleLoadData, (void** module, const void* image))                                                   \
     X(cuModuleUnload, (void* module))                                                                         \

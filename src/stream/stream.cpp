@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <future>
 #include <utility>
 
 #include "ir/failure.h"
@@ -81,23 +82,27 @@ public:
 
     const Call& call() const { return bound_; }
     bool streams(const std::string& result) const { return outputs_.contains(result); }
-    std::int64_t chunk() const { return chunk_; }
+    std::int64_t chunk() const {
+        // With several at hand, each can be sent to the GPU while the one before is computed.
+        constexpr std::int64_t chunks_at_hand = 8;
+        return source_.length && totals_.target == driver::Target::Cuda ? chunks_at_hand * chunk_ : chunk_;
+    }
     const Totals& totals() const { return totals_; }
 
     NamedArrays take(const NamedArrays& entries, bool last) {
         if (std::exchange(ended_, true)) throw UsageError("the stream has ended");
         const std::int64_t count = count_of(entries, last);
-        NamedArrays results;
-        for (std::int64_t taken = 0; taken < count || last;) {
+        std::int64_t taken = 0;
+        // Says whether it took any, and whether they are for a window like the others.
+        const auto fill = [&] {
             const std::int64_t more = std::min(count - taken, room_ - (span_.reached - span_.start));
             if (more > 0) add(entries, taken, more);
             taken += more;
-            if (last && taken == count) {
-                results = span_.earlier ? run_last() : run_whole();
-                break;
-            }
-            if (span_.reached >= flow_.warm_up && span_.reached != source_.length) run_next();
-        }
+            return more > 0 && !(last && taken == count) && span_.reached >= flow_.warm_up &&
+                   span_.reached != source_.length;
+        };
+        for (bool is_filled = fill(); is_filled;) is_filled = run_next(fill);
+        NamedArrays results = !last ? NamedArrays{} : span_.earlier ? run_last() : run_whole();
         for (auto& [name, output] : outputs_) {
             const Result& result = *std::ranges::find(bound_.kernel.results, name, &Result::name);
             if (output.pieces.empty())
@@ -178,7 +183,7 @@ private:
         return job;
     }
 
-    NamedArrays run(driver::Job& job) {
+    NamedArrays run(driver::Job& job, const Span& span) {
         const auto start = std::chrono::steady_clock::now();
         try {
             job.run();
@@ -187,7 +192,7 @@ private:
             if (accessed == flow_.sites.end()) throw;
             const Streamed& array = flow_.arrays.at(accessed->second);
             const std::int64_t origin =
-                std::cmp_equal(failed.axis, array.axis) ? index_at(array.extent.rate, span_.origin) : 0;
+                std::cmp_equal(failed.axis, array.axis) ? index_at(array.extent.rate, span.origin) : 0;
             throw failure(whole_.kernel, failed.site, failed.axis, failed.index + origin, failed.extent + origin);
         }
         NamedArrays results = job.results();
@@ -195,8 +200,8 @@ private:
         return results;
     }
 
-    /// Runs a window of some length, and keeps what it settles.
-    NamedArrays run_window(std::int64_t length, NamedArrays inputs) {
+    /// Gives the job a window of some length.
+    void load_window(std::int64_t length, NamedArrays inputs) {
         span_.length = source_.length.value_or(0);
         inputs[Window::marks_name] = window_->marks(span_);
         inputs.merge(carried_);
@@ -206,28 +211,47 @@ private:
         } else {
             job_ = plan(window_->call(length), inputs);
         }
-        NamedArrays results = run(*job_);
+    }
+
+    /// Keeps what the window settles.
+    NamedArrays run_window(const Span& span) {
+        NamedArrays results = run(*job_, span);
         for (const std::string& name : window_->carried()) carried_.insert(results.extract(name));
         for (auto& [name, output] : outputs_) {
             const Array& result = results.at(name);
             const Fraction rate = output.array->extent.rate;
-            const std::int64_t origin = index_at(rate, span_.origin);
+            const std::int64_t origin = index_at(rate, span.origin);
             const std::int64_t settled =
-                span_.last ? origin + result.shape[0] : index_at(rate, -output.array->margins.lag + span_.reached);
+                span.last ? origin + result.shape[0] : index_at(rate, -output.array->margins.lag + span.reached);
             if (settled <= output.given) continue;
             output.pieces.push_back(slice(result, std::exchange(output.given, settled) - origin, settled - origin));
         }
         return results;
     }
 
-    void run_next() {
+    /// Runs the window in hand, and has `fill` fill the next. Gives what that says.
+    bool run_next(const std::function<bool()>& fill) {
         span_.origin = span_.start;
         span_.next_start = std::max<std::int64_t>(0, span_.reached - flow_.history) / flow_.period * flow_.period;
-        run_window(room_, held_);
+        load_window(room_, held_);
+        const Span span = span_;
+        // CUDA has its own copy by now, so the next window can follow at once.
+        const bool overlaps = totals_.target == driver::Target::Cuda;
+        if (!overlaps) run_window(span);
         for (auto& [name, held] : held_)
-            copy_entries(held, 0, slice(held, span_.next_start - span_.start, span_.reached - span_.start));
-        span_.start = span_.next_start;
-        span_.earlier = span_.reached;
+            copy_entries(held, 0, slice(held, span.next_start - span.start, span.reached - span.start));
+        span_.start = span.next_start;
+        span_.earlier = span.reached;
+        const bool is_filled = fill();
+        if (!overlaps) return is_filled;
+        std::vector<std::future<void>> uploads;
+        for (const auto& [name, held] : held_) {
+            if (auto upload = is_filled ? job_->send_ahead(name, held) : nullptr)
+                uploads.push_back(std::async(std::launch::async, upload));
+        }
+        run_window(span);
+        for (std::future<void>& upload : uploads) upload.get();
+        return is_filled;
     }
 
     /// Zeros before the last window make it as long as the others, or nearly, so that it has the same code.
@@ -243,7 +267,8 @@ private:
             std::memset(held.data.get(), 0, slice(held, 0, padding).bytes());
             inputs[name] = slice(held, 0, padding + count);
         }
-        return run_window(padding + count, inputs);
+        load_window(padding + count, inputs);
+        return run_window(span_);
     }
 
     /// The input has ended before any window could run.
@@ -251,7 +276,7 @@ private:
         NamedArrays inputs;
         for (const auto& [name, held] : held_)
             inputs[name] = held.data ? slice(held, 0, span_.reached) : with_entries(held, 0);
-        NamedArrays results = run(*plan(source_.bind(span_.reached), inputs));
+        NamedArrays results = run(*plan(source_.bind(span_.reached), inputs), span_);
         for (auto& [name, output] : outputs_) output.pieces = {results.at(name)};
         return results;
     }

@@ -1,3 +1,3 @@
 add_subdirectory(stand_in)
-tegula_test(cuda tegula_driver tegula_harness)
+tegula_test(cuda tegula_stream tegula_harness)
 add_dependencies(test_cuda tegula stand_in_cuda stand_in_old_cuda stand_in_nvrtc)

@@ -102,6 +102,20 @@ TEST(Filters, AgreeOnShortSignalsAndInStreams) {
     for (const int i : {0, 1, 4, 7}) EXPECT_EQ(departure({cases[i].source, cases[i].words, 5003, 1500, on_cpu()}), "");
 }
 
+TEST(Recurrences, AgreeWithTheInterpreterOnFewChannelsAndOnMany) {
+    const char* source = R"(kernel k(x: f32[N, C], v: f64[N, 2]) -> (y: f32[N, C], v, z: i32[N, C]) {
+        border constant(3)
+        for n: N { y[n, c: C] = x[n - 1, c] + 0.5 * y[n - 1, c] - 0.25 * y[n - 3, c] }
+        for n: 2..N { v[n, c: 2] = 0.5 * v[n - 2, 1 - c] - 0.25 * v[n - 1, c] + v[n + 1, c] }
+        for n: 1..N { for c: C { z[n, c] = z[n - 1, c - 1] + n } } })";
+    for (const char* words : {"C=3", "C=19"}) {
+        for (const std::int64_t length : {37, 2, 1, 0}) {
+            EXPECT_EQ(disagreement(call_of({source, words}, length), on_cpu()), "") << words << " N=" << length;
+            if (!runs_all_tests()) break;
+        }
+    }
+}
+
 TEST(Filters, KeepANanWithinItsWindow) {
     const ir::Call call = call_of(cases[1], 2003);
     call.arguments.at("x").set(700, Scalar::real(Type::F32, NAN));

@@ -93,6 +93,7 @@ const std::vector<Case> cases = {
         border nearest on x
         let raised[n: N] = i32(x[n + 1]) + 1
         each n: N { assert raised[n] > 0  y[n] = table[raised[n] - 1] } })"},
+    {"unchanged", "kernel k(x: f32[N]) -> (x) { }"},
     {"past_the_end", "kernel k(x: f32[N]) -> (y: f32[N // 2]) { y[n: N // 2] = x[2 * n + 2] }"},
     {"tail", R"(kernel k(x: f32[N]) -> (x) { border nearest  x[n: max(N - 3, 0)..N] = x[n - 4] * (N - n) })"},
 };

@@ -17,7 +17,8 @@ template <int taps, class V, class T>
 TG_INLINE void add_taps(V* sums, const T* samples, const TapGroup<T>* group, const TapGroup<T>* end) {
     for (; group < end; ++group) {
         const T* first = samples + group->offset;
-        V weights[taps];  // NOLINT(modernize-avoid-c-arrays)
+        asm("" : "+r"(first));  // Or g++ keeps a register for each load's offset, and adds it in.
+        V weights[taps];        // NOLINT(modernize-avoid-c-arrays)
         _Pragma("GCC unroll 4") for (int tap = 0; tap < taps; ++tap) weights[tap] = splat<V>(group->weights[tap]);
         _Pragma("GCC unroll 16") for (int at = 0; at < filter_block + taps - 1; ++at) {
             const V loaded = load<V>(first + at * lanes_of<V>);

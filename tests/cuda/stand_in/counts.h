@@ -9,6 +9,7 @@ struct Counts {
     long graphs_built = 0;
     long graph_launches = 0;
     long node_updates = 0;
+    long uploads_on_other_streams = 0;
 };
 
 }  // namespace stand_in

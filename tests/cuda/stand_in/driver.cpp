@@ -267,6 +267,24 @@ int cuMemcpyHtoD_v2(Address to, const void* from, std::size_t bytes) {
     return transfer(device_bytes(to, bytes), from, bytes);
 }
 
+// Another thread makes these, so they leave the table of allocations alone. A guard page catches an overrun.
+int cuMemcpyHtoDAsync_v2(Address to, const void* from, std::size_t bytes, void* stream) {
+    if (current == nullptr) return invalid_context;
+    if (stream != nullptr) ++counts.uploads_on_other_streams;
+    std::memcpy(reinterpret_cast<void*>(to), from, bytes);
+    return Success;
+}
+
+int cuStreamCreate(void** stream, unsigned flags) {
+    // Any other kind would wait for the kernels.
+    constexpr unsigned non_blocking = 1;
+    return flags == non_blocking ? give<void*>(stream, &primary) : invalid_value;
+}
+
+int cuStreamSynchronize(void*) { return Success; }
+
+int cuStreamDestroy_v2(void*) { return Success; }
+
 int cuMemcpyDtoH_v2(void* to, Address from, std::size_t bytes) {
     ++counts.waits;
     return transfer(to, device_bytes(from, bytes), bytes);
