@@ -57,7 +57,7 @@ PipelineTile::PipelineTile(KernelWriter& out) : out(out), pipeline(*out.plan.pip
 }
 
 void PipelineTile::place_layer(const Pipeline::Layer& planned, const plan::LayerPlaces::Place& place) {
-    const Var info = out.kernel[planned.value.array];
+    const Var& info = out.kernel[planned.value.array];
     const VarId array = arrays_[planned.value] = out.kernel.add(info);
     const std::vector<std::size_t>& axes = axes_[array] = plan::write_of(pipeline, planned.value).axes;
     const std::size_t last = axes.size() - 1;

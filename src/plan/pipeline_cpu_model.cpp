@@ -14,13 +14,17 @@ using Sweep = Pipeline::Sweep;
 /// In operations: a store to a layer, and a share of its loop.
 constexpr double keeping_operations = 3;
 /// To find a row's addresses, and to enter and leave the loops of its middle and its ends.
-constexpr double sweep_row_cycles = 70;
+constexpr double sweep_row_cycles = 130;
 /// The most expressions in one turn of a sweep's loop.
 constexpr int largest_turn = 200;
 /// Four rows of a cell of more expressions than this outgrow the registers.
 constexpr int smallest_cell = 16;
 /// In bytes. No smaller vector has a streaming store.
 constexpr std::int64_t narrowest_stream = 16;
+/// A plain stage keeps a window's costly terms for the rows below, and a sweep works them out again. So a window of
+/// more operations than this is taken to be that much slower here.
+constexpr double costly_window = 300;
+constexpr double unshared_slowdown = 1.4;
 /// Narrower tiles spend too much on the ends of their rows.
 constexpr std::int64_t narrowest_tile = 512;
 
@@ -161,8 +165,9 @@ private:
         // The second cache keeps up with the loops, so only what comes from further away counts.
         const double near =
             costs_.seconds_per_byte(costs_.capacity(std::min<std::size_t>(1, cpu_.caches.size() - 1)), cpu_.cores);
+        const bool is_costly = work.operations > costly_window && work.shared_loads + work.shared_shifted_loads > 0;
         return rows *
-               (cycles / cpu_.clock_hz +
+               ((is_costly ? unshared_slowdown : 1) * cycles / cpu_.clock_hz +
                 exposed * bytes * std::max(0.0, costs_.seconds_per_byte(real(plan_.layout.bytes), cpu_.cores) - near));
     }
 
