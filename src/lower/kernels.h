@@ -10,6 +10,10 @@ namespace tegula::lower {
 HostSteps lower_stage(prepare::Program& program, const plan::KernelPlan& plan, const device::Device& device,
                       Lowered& lowered);
 
+/// A stage with Project writes.
+HostSteps lower_projections(prepare::Program& program, const plan::KernelPlan& plan, const device::Device& device,
+                            Lowered& lowered);
+
 /// A group of stages, tile by tile, with the host's loop over passes if it is tiled in time.
 HostSteps lower_group(prepare::Program& program, const plan::KernelPlan& plan, const device::Device& device,
                       Lowered& lowered);

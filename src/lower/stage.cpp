@@ -13,6 +13,7 @@
 #include "lower/shared_terms.h"
 #include "plan/counts.h"
 #include "prepare/accesses.h"
+#include "prepare/sums.h"
 
 namespace tegula::lower {
 namespace {
@@ -325,6 +326,8 @@ private:
 
 HostSteps lower_stage(prepare::Program& program, const plan::KernelPlan& plan, const device::Device& device,
                       Lowered& lowered) {
+    if (prepare::projects(std::get<prepare::Stage>(plan.first->node)))
+        return lower_projections(program, plan, device, lowered);
     HostSteps steps = StageLowering(program, plan, device).lower(lowered);
     if (!plan.filter) return steps;
     steps.insert(steps.begin(), plan.filter->declares.begin(), plan.filter->declares.end());

@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "ir/builder.h"
+#include "plan/projections.h"
 #include "plan/register_tile.h"
+#include "prepare/sums.h"
 
 namespace tegula::plan {
 namespace {
@@ -101,6 +103,18 @@ void note_hexagon_pins(const Schedule& pins, const std::string& where, Cover& co
         return drop(cover.dropped, {.tile = pins.tile}, where,
                     fmt::format("axis {} wraps around, so hexagons leave it whole", axis));
     }
+}
+
+/// Lists the pins that the kernel for some row or column totals departs from.
+void note_projection_pins(const Schedule& pins, const std::string& where, Cover& cover) {
+    const KernelPlan& plan = cover.kernels.front().plan;
+    Schedule unmet{.tile = pins.tile, .block = pins.block, .coarsen = pins.coarsen, .memory = pins.memory};
+    const auto shared = static_cast<std::ptrdiff_t>(std::min(pins.tile.size(), plan.tile.size()));
+    if (std::equal(pins.tile.end() - shared, pins.tile.end(), plan.tile.end() - shared)) unmet.tile.clear();
+    if (pins.block == Extents{plan.block_x, plan.block_y}) unmet.block.clear();
+    if (pins.coarsen == plan.coarsen) unmet.coarsen.reset();
+    if (pins.memory == plan.memory) unmet.memory.reset();
+    drop(cover.dropped, unmet, where, "its totals along rows or columns decide that");
 }
 
 }  // namespace
@@ -259,6 +273,16 @@ Cover Search::cover_stage(const Step& step, const Covered& covered) {
     const auto& stage = std::get<prepare::Stage>(step.node);
     if (!stages_.contains(&step)) stages_[&step] = count_stage(program_, stage);
     Subject subject{&step, 1, covered, fmt::format("'{}'", stage.name), true};
+    if (prepare::projects(stage)) {
+        const StageCounts& counts = stages_.at(&step);
+        Cover cover = choose(subject, pins_, [&](const Schedule& pins, const Model::Offer& offer) {
+                          offer(cpu_ != nullptr ? projection_plan(program_, counts, *cpu_, pins)
+                                                : projection_plan(program_, counts, *gpu_));
+                      }).value();
+        note_projection_pins(pins_, subject.where, cover);
+        cover.kernels.front().stages = {stage.name};
+        return cover;
+    }
     Cover cover = choose(subject, pins_, [&](const Schedule& pins, const Model::Offer& offer) {
                       model_->plain_plans(stages_.at(&step), pins, offer);
                   }).value();

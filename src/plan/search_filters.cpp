@@ -6,8 +6,10 @@
 namespace tegula::plan {
 
 const std::shared_ptr<const Filter>& Search::filter_of(const prepare::Step& first, std::size_t count) {
+    const auto* stage = std::get_if<prepare::Stage>(&first.node);
     const auto [entry, is_new] = filters_.try_emplace({&first, count});
-    if (is_new && cpu_ != nullptr) entry->second = find_filter(program_, {&first, count});
+    if (is_new && cpu_ != nullptr && (count > 1 || stage == nullptr || !is_map(program_.call.kernel, *stage)))
+        entry->second = find_filter(program_, {&first, count});
     return entry->second;
 }
 

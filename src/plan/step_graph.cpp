@@ -51,17 +51,6 @@ Effects effects_of(const Kernel& kernel, const Step& step) {
     return effects;
 }
 
-bool is_map(const Kernel& kernel, const Stage& stage) {
-    const auto is_index = [&](ExprId id) { return std::ranges::count(stage.ranges, kernel[id].var, &Range::var) > 0; };
-    const auto is_shifted = [&](ExprId subscript) {
-        return !kernel[subscript].args.empty() && kernel[subscript].op != Op::Load &&
-               std::ranges::any_of(all_exprs(kernel, std::vector{subscript}), is_index);
-    };
-    return std::ranges::none_of(all_exprs(kernel, stage.body), [&](ExprId id) {
-        return kernel[id].op == Op::Load && std::ranges::any_of(kernel[id].args, is_shifted);
-    });
-}
-
 double bytes_worth_sharing(prepare::Program& program, VarId var) {
     const Kernel& kernel = program.call.kernel;
     if (prepare::constant_size(kernel, var).value_or(small_table + 1) <= small_table) return 0;
@@ -72,6 +61,17 @@ double bytes_worth_sharing(prepare::Program& program, VarId var) {
 }
 
 }  // namespace
+
+bool is_map(const Kernel& kernel, const Stage& stage) {
+    const auto is_index = [&](ExprId id) { return std::ranges::count(stage.ranges, kernel[id].var, &Range::var) > 0; };
+    const auto is_shifted = [&](ExprId subscript) {
+        return !kernel[subscript].args.empty() && kernel[subscript].op != Op::Load &&
+               std::ranges::any_of(all_exprs(kernel, std::vector{subscript}), is_index);
+    };
+    return std::ranges::none_of(all_exprs(kernel, stage.body), [&](ExprId id) {
+        return kernel[id].op == Op::Load && std::ranges::any_of(kernel[id].args, is_shifted);
+    });
+}
 
 bool is_barrier(const Step& step) {
     if (const auto* branch = std::get_if<prepare::Branch>(&step.node))

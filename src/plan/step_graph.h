@@ -9,6 +9,9 @@
 
 namespace tegula::plan {
 
+/// Whether the stage reads no neighbour of its cell, and no cell of a finer or coarser grid.
+bool is_map(const ir::Kernel& kernel, const prepare::Stage& stage);
+
 /// Whether no step may move past this one: it holds a loop or a Break.
 bool is_barrier(const prepare::Step& step);
 
@@ -20,7 +23,6 @@ public:
     StepGraph(prepare::Program& program, std::span<const prepare::Step> steps);
 
     const FusionGraph& graph() const { return graph_; }
-    /// Whether no stage reads a neighbour of its cell, or another grid's cells.
     bool only_maps() const { return only_maps_; }
 
     /// In their order in the program.

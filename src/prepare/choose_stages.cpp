@@ -2,6 +2,7 @@
 
 #include "prepare/accesses.h"
 #include "prepare/passes.h"
+#include "prepare/sums.h"
 
 namespace tegula::prepare {
 namespace {
@@ -30,6 +31,7 @@ public:
             } else if ((loop != nullptr && is_recurrence(*loop)) || (copy != nullptr && is_tiny(copy->to))) {
                 serialise(std::move(stmt), {}, out);
             } else {
+                if (loop != nullptr) step_counts_.merge(reads_of(kernel_, loop->range.end));
                 for (Block* inner : blocks_of(stmt)) *inner = outside_stages(std::move(*inner));
                 out.push_back(std::move(stmt));
             }
@@ -116,7 +118,7 @@ private:
     }
 
     /// Removes the ranges that are components of a cell rather than axes of a grid, smallest first, and gives them.
-    std::vector<Range> take_components(std::vector<Range>& ranges) {
+    std::vector<Range> take_components(std::vector<Range>& ranges) const {
         const auto count = [&](const Range& range) { return constant_count(kernel_, range).value_or(small_axis + 1); };
         std::vector<Range> components;
         for (std::int64_t product = 1; !ranges.empty();) {
@@ -128,11 +130,33 @@ private:
         return components;
     }
 
+    /// Whether all that the cells store are totals along some ranges with many values. Their other ranges stay, however
+    /// short, so that each total is still named by indices.
+    bool only_projects(const Each& each) const {
+        std::vector<Range> grid = each.ranges;
+        take_components(grid);
+        const VarSet locals = locals_of(each.body);
+        bool some = false;
+        bool all = true;
+        walk(each.body, [&](const Stmt& stmt) {
+            const auto* store = as<Store>(stmt);
+            if (store == nullptr || locals.contains(store->var)) return;
+            const auto kept = kept_indices(kernel_, each.ranges, *store);
+            some = true;
+            all = all && kept && store->update != Update::Set &&
+                  std::ranges::any_of(grid, [&](const Range& range) { return !kept->contains(range.var); });
+        });
+        return some && all;
+    }
+
     void make_stage(Each each, Block& out) {
         while (absorb_inner(each)) {
         }
+        for (const Range& range : each.ranges) intervals_.define(range);
+        for (Block sweep; !(sweep = take_projection(kernel_, intervals_, each)).empty();)
+            std::ranges::move(outside_stages(std::move(sweep)), std::back_inserter(out));
         std::vector<Range> grid = each.ranges;
-        std::vector<Range> components = take_components(grid);
+        std::vector<Range> components = only_projects(each) ? std::vector<Range>{} : take_components(grid);
         if (grid.empty() && std::ranges::all_of(needing_snapshots(each), [&](VarId var) { return is_small(var); })) {
             return serialise(std::move(each), {}, out);
         }
@@ -174,7 +198,9 @@ private:
         for (const VarId var : needing_snapshots(*each)) {
             if (!frozen.contains(var)) snapshot(var, each->body, out);
         }
-        std::ranges::move(nest(each->ranges, serialise(std::move(each->body), frozen)), std::back_inserter(out));
+        std::ranges::move(
+            nest_in_blocks(kernel_, intervals_, each->ranges, serialise(std::move(each->body), frozen), step_counts_),
+            std::back_inserter(out));
     }
 
     void copy_by_loops(VarId to, VarId from, Block& out) {
@@ -207,6 +233,7 @@ private:
     Kernel& kernel_;
     Builder build_;
     Intervals& intervals_;
+    VarSet step_counts_;  ///< What the ends of the time loops so far depend on.
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "prepare/accesses.h"
 #include "prepare/steps.h"
+#include "prepare/sums.h"
 
 namespace tegula::prepare {
 namespace {
@@ -81,6 +82,7 @@ public:
             if (live.contains(var)) store(var, held);
         }
         describe_writes(kernel_, intervals_, merged_);
+        if (must_project_ && !projects(merged_)) throw Unmergeable{};
         Steps result = std::move(declares_);
         result.push_back({std::move(merged_)});
         std::ranges::move(copies_, std::back_inserter(result));
@@ -133,6 +135,7 @@ private:
     }
 
     void add(const Stage& stage, const VarSet& later) {
+        if (projects(stage) && stage.ranges.size() != merged_.ranges.size()) throw Unmergeable{};
         std::vector<Range> inner = stage.ranges;
         indices_.clear();
         own_indices_.clear();
@@ -162,6 +165,7 @@ private:
         for (Stmt& stmt : nest(inner, std::move(body))) put(std::move(stmt));
         for (auto& [var, held] : written) held_[var] = std::move(held);
         out_of_reach_.merge(direct);
+        must_project_ = must_project_ || projects(stage);
         merged_.fresh.insert(stage.fresh.begin(), stage.fresh.end());
     }
 
@@ -347,6 +351,7 @@ private:
     VarSet zeros_;
     VarSet out_of_reach_;  ///< Variables whose new values no cell holds.
     VarSet copied_after_;
+    bool must_project_ = false;
     std::vector<VarId> own_indices_;  ///< Of the stage being added, for each range of the merged one.
     std::map<VarId, ExprId> indices_;
 };

@@ -2,6 +2,7 @@
 
 #include "prepare/accesses.h"
 #include "prepare/steps.h"
+#include "prepare/sums.h"
 
 namespace tegula::prepare {
 namespace {
@@ -166,6 +167,7 @@ void describe_writes(const Kernel& kernel, Intervals& intervals, Stage& stage) {
         if (std::ranges::count(names, kernel[var].name) == 0) names.push_back(kernel[var].name);
     }
     order_ranges(stage);
+    find_projections(kernel, intervals, stage);
     stage.name = names.empty() ? "checks" : names.front();
     for (std::size_t i = 1; i < names.size(); ++i) stage.name += "+" + names[i];
 }
