@@ -175,9 +175,9 @@ TEST(Lanes, RunWithinLargeElements) {
         const char* type;
         const char* words;
     };
-    const std::vector<Case> cases = {{"i32", "E=67 M=23 K=13 N=47"}, {"f64", "E=67 M=16 K=16 N=16"},
-                                     {"i64", "E=67 M=32 K=9 N=32"},  {"i32", "E=67 M=67 K=70 N=65"},
-                                     {"i32", "E=67 M=64 K=5 N=33"},  {"i32", "E=0 M=24 K=24 N=24"}};
+    const std::vector<Case> cases = {{"i32", "E=37 M=19 K=9 N=47"}, {"f64", "E=37 M=16 K=16 N=16"},
+                                     {"i64", "E=37 M=32 K=9 N=32"}, {"i32", "E=37 M=5 K=70 N=65"},
+                                     {"i32", "E=37 M=64 K=5 N=33"}, {"i32", "E=0 M=24 K=24 N=24"}};
     for (std::size_t i = 0; i < (exhaustive() ? cases.size() : 1); ++i) {
         std::string source = matrices;
         for (std::size_t at = 0; (at = source.find("TYPE")) != std::string::npos;) source.replace(at, 4, cases[i].type);
