@@ -53,6 +53,12 @@ TEST(Operators, AScanDownColumnsIsOneLaunch) {
     for (const std::string& device : {cpu, gpu}) EXPECT_EQ(driver::explain(call, on(device)).kernels.at(0).launches, 1);
 }
 
+TEST(Operators, AScanThatReadsOtherColumnsIsALaunchForEachRow) {
+    const auto call =
+        outline("kernel k(a: i32[H, W]) -> (a) { for y: 1..H { a[y, x: 1..W] += a[y - 1, x - 1] } }", "H=50 W=4000");
+    EXPECT_EQ(driver::explain(call, on(gpu)).kernels.at(0).launches, 49);
+}
+
 TEST(Operators, AGpuGetsFunctionsOfParametersFromTheHost) {
     EXPECT_FALSE(has(code_of("kernel k(a: f32[N], turn: f32 = 1) -> (a) { a *= cos(turn) }", "N=99999", gpu), "(cos)"));
 }

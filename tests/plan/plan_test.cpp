@@ -177,7 +177,7 @@ TEST(CpuPlans, DropWhatIsForAGpu) {
 TEST(Plans, RunARecurrenceAsOneLaunch) {
     const std::string source = "kernel k(a: f32[N, C]) -> (a) { for n: 1..N { a[n, c: C] += a[n-1, c] } }";
     EXPECT_EQ(explain(outline(source, "N=100000 C=5"), on(gpu)).kernels.at(0).launches, 1);
-    EXPECT_EQ(explain(outline(source, "N=50 C=100000"), on(gpu)).kernels.at(0).launches, 49);
+    EXPECT_EQ(explain(outline(source, "N=50 C=100000"), on(gpu)).kernels.at(0).launches, 1);
 }
 
 TEST(Schedules, ReadBackAndRefuseNonsense) {
