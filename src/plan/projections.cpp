@@ -29,7 +29,7 @@ constexpr std::int64_t most_turns = 32;
 constexpr double ample_blocks = 8;
 /// A patch's loads are independent, so a thread hides as much latency as this many with one cell each. An estimate.
 constexpr double overlapped_loads = 4;
-/// Registers for a thread's place, its loops and its loads in flight. An estimate.
+/// Registers for a thread's place and its loops. Most of a patch's loads are in flight besides. An estimate.
 constexpr double frame_registers = 32;
 
 double product(const Extents& extents) {
@@ -194,8 +194,10 @@ KernelPlan projection_plan(prepare::Program& program, const StageCounts& counts,
         kept += own * std::max(1.0, bytes / 4.0);
         plan.layout.bytes = std::max(plan.layout.bytes, std::int64_t{own} * threads / sharers * (sharers | 1) * bytes);
     }
-    const double registers = frame_registers + 2 * kept + pressure_of(program, *counts.stage).live;
+    const double registers =
+        frame_registers + 2 * kept + 0.75 * rows * columns + pressure_of(program, *counts.stage).live;
     plan.registers = std::min(static_cast<int>(registers), costs.register_limit(threads));
+    plan.resident_blocks = costs.resident_blocks(threads, plan.registers, plan.layout.bytes);
 
     const Occupancy filled = costs.occupancy(tile_count(grid, plan.tile), plan);
     const Traffic traffic = traffic_of(kernel, counts, totals, plan.tile);
