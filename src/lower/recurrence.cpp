@@ -1,6 +1,7 @@
 #include "lower/recurrence.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "lower/loops.h"
 #include "plan/work.h"

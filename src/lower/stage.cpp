@@ -157,6 +157,7 @@ private:
             if (stage_.ranges[axis].step != 1) continue;
             box[axis] = {out_.add(box[axis].begin, ranges_[axis].begin), out_.add(box[axis].end, ranges_[axis].begin)};
         }
+        if (out_.plan.filter) return run_rows(box);
         if (SharedTerms terms(out_, stage_); terms.any()) {
             return terms.run(box, [&](const Cell& cell, const Block& body) {
                 cell_ = body;

@@ -52,6 +52,10 @@ const std::vector<Case> cases = {
     {R"(kernel k(x: f32[N, 3], taps: f32[K]) -> (y: f32[(N - K) // 2, 3]) {
         y[n: (N - K) // 2, c: 3] = sum[k: K](taps[k] * x[2 * n + k, c]) })",
      "K=67"},
+    {R"(kernel k(x: f32[N], bands: f32[B, K]) -> (y: f32[B, N]) {
+        border nearest on x
+        each n: N { for b: B { y[b, n] = sum[k: K](bands[b, k] * x[n - k]) } } })",
+     "B=9 K=64"},
     {R"(kernel k(x: f32[N]) -> (y: f32[N]) { border constant(2)  y[n: N] = sum[k: -150..=150](x[n + k]) / 301 })", ""},
 };
 

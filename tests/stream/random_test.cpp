@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "harness/seeded.h"
 #include "stream/pieces.h"
 
