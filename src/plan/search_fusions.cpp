@@ -85,7 +85,15 @@ Cover Search::cover_group(const Fusion& fusion) {
         };
         // On a CPU a pipeline copies less than a group. On a GPU only a group can stay in registers.
         Cover cover = cpu_ != nullptr ? as_pipeline() : as_group();
-        if (cover.kernels.empty()) cover = cpu_ != nullptr ? as_group() : as_pipeline();
+        const auto has_channels = [&](const Step* step) {
+            return pipelines_.link(*step) && pipelines_.link(*step)->channels > 1;
+        };
+        // A group copies each channel into a layer of its own, which a GPU's cache can spare it.
+        if (cover.kernels.empty() || (gpu_ != nullptr && std::ranges::any_of(fusion.covered, has_channels))) {
+            Cover other = cpu_ != nullptr ? as_group() : as_pipeline();
+            if (!other.kernels.empty() && (cover.kernels.empty() || other.seconds < cover.seconds))
+                cover = std::move(other);
+        }
         return or_filter(std::move(cover), subject);
     });
 }

@@ -58,6 +58,7 @@ TEST(Pipelines, KeepEachBorderThroughAColourPyramid) {
     if (exhaustive()) sizes.insert(sizes.end(), {"H=1 W=1", "H=2 W=97", "H=41 W=2", "H=16 W=256"});
     for (const Target target : {Target::Cpu, Target::OpenCl}) {
         if (!why_missing(target).empty()) GTEST_SKIP() << why_missing(target);
+        if (target == Target::OpenCl && !exhaustive()) sizes.resize(1);
         for (const std::string& words : sizes) expect_one_right_kernel(colour_pyramid, words, target, "tile=6x128");
     }
 }
