@@ -1,6 +1,7 @@
 #include "plan/counts.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/fold.h"
 #include "plan/accumulation.h"
@@ -27,6 +28,27 @@ double bytes_of(prepare::Program& program, VarId var) {
     return bytes;
 }
 
+/// How far the subscripts range, if they all start from one place that is fixed in a launch, as a chunk's start is.
+double reach_in_one_launch(prepare::Program& program, const prepare::Accesses& accesses,
+                           const std::set<ExprId>& subscripts) {
+    std::optional<decltype(Affine::terms)> start;
+    double least = INFINITY;
+    double most = -INFINITY;
+    for (const ExprId subscript : subscripts) {
+        Affine moving = affine(program.call.kernel, subscript);
+        const auto is_fixed = [&](const auto& term) { return accesses.invariant(term.first); };
+        decltype(Affine::terms) fixed;
+        std::ranges::copy_if(moving.terms, std::back_inserter(fixed), is_fixed);
+        if (fixed.empty() || fixed != start.value_or(fixed)) return INFINITY;
+        start = std::move(fixed);
+        std::erase_if(moving.terms, is_fixed);
+        const prepare::Interval span = program.intervals.of(Builder(program.call.kernel).make(moving));
+        least = std::min(least, static_cast<double>(span.lo));
+        most = std::max(most, static_cast<double>(span.hi));
+    }
+    return start ? most - least + 1 : INFINITY;
+}
+
 /// The part of an array that its loads can reach in one launch, and the window that they slide over it.
 Stream stream_of(prepare::Program& program, const prepare::Stage& stage, VarId var, const std::vector<ExprId>& exprs) {
     Kernel& kernel = program.call.kernel;
@@ -43,6 +65,7 @@ Stream stream_of(prepare::Program& program, const prepare::Stage& stage, VarId v
             const bool one_slice = !stage.ranges.empty() && accesses.invariant(subscript);
             touched += one_slice ? 1 : static_cast<double>(span.hi - span.lo + 1);
         }
+        if (!stage.ranges.empty()) touched = std::min(touched, reach_in_one_launch(program, accesses, subscripts));
         stream.bytes *= std::min(touched, static_cast<double>(program.intervals.extent(var, axis)));
         for (std::size_t i = 0; i < stage.ranges.size(); ++i) {
             const ExprId index = Builder(kernel).read(stage.ranges[i].var);

@@ -14,6 +14,8 @@ constexpr std::int64_t most_unrolled = 1300;
 constexpr std::int64_t least_unrolled = 40;
 constexpr std::int64_t largest_region = 3200;
 constexpr std::int64_t largest_program = 7000;
+/// However little each does, their loads and stores are code too.
+constexpr std::int64_t most_unrolled_firings = 256;
 /// A rolled bundle has its tables too, and a kernel takes only so many arrays.
 constexpr std::int64_t rolling_cost = 150;
 
@@ -113,7 +115,7 @@ private:
             varying += routes_.steady_origin(members[0], word).node >= 0 ? 1 : 0;
         const std::int64_t unrolled = firings * (behaviour.cost * varying / (sample + 1) + 1);
 
-        Size size{firings > 1 && (unrolled > threshold_ || behaviour.has_loops)};
+        Size size{firings > 1 && (unrolled > threshold_ || behaviour.has_loops || firings > most_unrolled_firings)};
         size.cost = size.rolled ? behaviour.cost + rolling_cost : unrolled;
         size.moved_words = std::ssize(members) * each * std::max(rates.pop, rates.push);
         if (size.rolled || behaviour.has_loops)
@@ -144,6 +146,8 @@ private:
         const int first = layout_.bundles[bundle].members[0];
         const Node& node = nodes_[first];
         if (region.loop >= 0 || node.loop >= 0) return region.loop == node.loop;
+        // A log is wide, and would halve the lanes of all beside it.
+        if (analysis_.behaviours[first].log_words > 0 && !region.serial) return false;
         const bool writes = node.kind == Node::Kind::Writer;
         if (!writes && (!layout_.options.fuses || region.serial != analysis_.behaviours[first].stateful)) return false;
         const std::int64_t cells = std::gcd(region.cells, routes_.demand(first).cells);
