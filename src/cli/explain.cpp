@@ -27,6 +27,16 @@ std::string stage_list(const std::vector<std::string>& stages) {
                        stages.back(), stages.size());
 }
 
+std::string variant_of(const plan::GpuReport& gpu) {
+    if (gpu.staged.empty() && gpu.team == 1) return "-";
+    std::string text = gpu.team == 1    ? "a thread"
+                       : gpu.team == 32 ? "a warp"
+                                        : fmt::format("a row of {} threads", gpu.team);
+    text += gpu.coarsen == 1 ? " per cell" : fmt::format(" per run of {} cells", gpu.coarsen);
+    if (gpu.copiers > 0) text += fmt::format(", {} more to copy", gpu.copiers);
+    return gpu.staged.empty() ? text : fmt::format("{}; stages {}", text, stage_list(gpu.staged));
+}
+
 /// The positions of the costliest kernels, in the order in which they run.
 std::vector<std::size_t> shown_kernels(const std::vector<plan::KernelReport>& kernels) {
     std::vector<std::size_t> shown(kernels.size());
@@ -40,7 +50,7 @@ std::vector<std::size_t> shown_kernels(const std::vector<plan::KernelReport>& ke
 std::string kernel_tables(const std::vector<plan::KernelReport>& kernels) {
     std::vector<Row> rows = {{"kernel", "tiling", "depth", "tile", "launches", "bound", "traffic", "redundancy",
                               "predicted", "fused stages"}};
-    std::vector<Row> gpu_rows = {{"kernel", "block", "coarsen", "memory", "shared", "registers"}};
+    std::vector<Row> gpu_rows = {{"kernel", "block", "coarsen", "memory", "shared", "registers", "variant"}};
     std::string inlined;
     for (const std::size_t i : shown_kernels(kernels)) {
         const plan::KernelReport& kernel = kernels[i];
@@ -52,7 +62,8 @@ std::string kernel_tables(const std::vector<plan::KernelReport>& kernels) {
             inlined += fmt::format("Inlined in kernel {}: {}\n", i + 1, stage_list(kernel.inlined));
         if (const auto& gpu = kernel.gpu) {
             gpu_rows.push_back({std::to_string(i + 1), extents(gpu->block), std::to_string(gpu->coarsen), gpu->memory,
-                                format_bytes(static_cast<double>(gpu->shared_bytes)), std::to_string(gpu->registers)});
+                                format_bytes(static_cast<double>(gpu->shared_bytes)), std::to_string(gpu->registers),
+                                variant_of(*gpu)});
         } else {
             rows.back().insert(rows.back().end() - 1,
                                kernel.lanes > 1 ? fmt::format("{} {}", kernel.lanes, kernel.vectors) : kernel.vectors);

@@ -37,6 +37,8 @@ Json kernel_json(const plan::KernelReport& kernel) {
         object["memory"] = kernel.gpu->memory;
         object["shared_bytes"] = kernel.gpu->shared_bytes;
         object["registers"] = kernel.gpu->registers;
+        object["team"] = kernel.gpu->team;
+        object["staged"] = kernel.gpu->staged;
     } else {
         object["vectors"] = kernel.vectors;
         object["lanes"] = kernel.lanes;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "lower/lowered.h"
@@ -63,7 +64,7 @@ public:
     /// Makes loads and stores of an array go to a flat buffer, where its first element would lie at `offset`.
     void keep_in(ir::VarId array, ir::VarId buffer, ir::ExprId offset) { homes_[array] = {buffer, offset}; }
     ir::VarId scratch(const std::string& name, Type type, ir::ExprId byte_offset);
-    void set_scratch_bytes(std::int64_t bytes) { launch_.scratch_bytes = bytes; }
+    void set_scratch_bytes(std::int64_t bytes) { launch_.scratch_bytes = std::max(launch_.scratch_bytes, bytes); }
 
     /// Turns accesses of the program's arrays into accesses of flat buffers, with their borders spelt out.
     ir::Block flatten(ir::Block block);

@@ -11,6 +11,7 @@
 #include "lower/recurrence.h"
 #include "lower/reduction.h"
 #include "lower/shared_terms.h"
+#include "lower/staging.h"
 #include "plan/counts.h"
 #include "prepare/accesses.h"
 #include "prepare/sums.h"
@@ -53,7 +54,7 @@ public:
 
     HostSteps lower(Lowered& lowered) {
         for (const Write& write : stage_.writes) choose_buffer(write);
-        place_workspaces();
+        if (!out_.plan.staging) place_workspaces();
         if (!out_.on_gpu) skip_clearing(out_, stage_);
         ExprId tasks = out_.index(1);
         if (stage_.ranges.empty()) {
@@ -103,7 +104,8 @@ private:
         } else if (copies_.has(write.var) && !out_.on_gpu) {
             may_repeat_ = false;
         } else if (write.covers) {
-            const VarId donor = find_donor(write);
+            // A window may reach cells that another block writes.
+            const VarId donor = out_.plan.staging ? VarId{} : find_donor(write);
             may_repeat_ = may_repeat_ && !donor;
             out_.write_to(write.var, Use::Replace, donor);
         } else {
@@ -157,6 +159,7 @@ private:
             if (stage_.ranges[axis].step != 1) continue;
             box[axis] = {out_.add(box[axis].begin, ranges_[axis].begin), out_.add(box[axis].end, ranges_[axis].begin)};
         }
+        if (out_.plan.staging) return run_staged(out_, stage_, box, [&](Block& body) { redirect(body, totals()); });
         if (out_.plan.filter) return run_rows(box);
         if (SharedTerms terms(out_, stage_); terms.any()) {
             return terms.run(box, [&](const Cell& cell, const Block& body) {
@@ -267,10 +270,8 @@ private:
         return found == stage_.writes.end() ? nullptr : &*found;
     }
 
-    /// Puts what a cell does but for its dense stores. It gives those, which may then go to memory that the cell reads.
-    Block compute(const Cell& cell, const std::map<VarId, VarId>& sums) {
-        Block stores;
-        Block body = place_at(cell)(out_.plan.nests.empty() ? cell_ : with_vectors_within(out_, stage_));
+    /// Points a body's reductions at running totals, and makes the stores atomic that other threads may meet.
+    void redirect(Block& body, const std::map<VarId, VarId>& sums) {
         const bool alone = out_.plan.workers == 1 && out_.plan.block_x * out_.plan.block_y == 1;
         edit(body, [&](Stmt& stmt) {
             const Write* write = write_of(stmt);
@@ -285,6 +286,13 @@ private:
                 store.manner = Store::Manner::Atomic;
             }
         });
+    }
+
+    /// Puts what a cell does but for its dense stores. It gives those, which may then go to memory that the cell reads.
+    Block compute(const Cell& cell, const std::map<VarId, VarId>& sums) {
+        Block stores;
+        Block body = place_at(cell)(out_.plan.nests.empty() ? cell_ : with_vectors_within(out_, stage_));
+        redirect(body, sums);
         for (Stmt& stmt : body) {
             const Write* write = write_of(stmt);
             if (write == nullptr || write->kind != Write::Kind::Dense) {

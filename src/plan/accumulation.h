@@ -20,7 +20,7 @@ std::vector<PrivateCopy> private_copies(prepare::Program& program, const prepare
 
 /// Whether a plain stage's plan uses them.
 inline bool has_private_copies(const KernelPlan& plan, bool on_gpu) {
-    return on_gpu ? plan.layout.bytes > 0 && plan.workers > 0 : plan.workers > 1;
+    return on_gpu ? !plan.staging && plan.layout.bytes > 0 && plan.workers > 0 : plan.workers > 1;
 }
 
 /// Gives a GPU's plain stage copies in shared memory, if they are small and each block has many cells for them.

@@ -86,6 +86,15 @@ Requests requests_of(prepare::Program& program, const Member& member) {
     return RequestCounter(program, whole_body(member), std::move(indices), &member).requests;
 }
 
+double unique_bytes(const StageCounts& counts) {
+    // A few gathers do not read all that they might.
+    const double most_read =
+        sector_bytes * counts.cells * (counts.work.loads + counts.work.shifted_loads + counts.work.gathers + 1);
+    double bytes = counts.bytes_written + counts.bytes_copied;
+    for (const Stream& stream : counts.reads) bytes += std::min(stream.bytes, most_read);
+    return bytes;
+}
+
 double cells_reached(std::int64_t extent, std::int64_t tile, Margin margin, bool periodic) {
     const std::int64_t tiles = ceil_div(extent, tile);
     if (periodic || tiles == 0) return real(extent) + real(tiles) * real(margin.before + margin.after);

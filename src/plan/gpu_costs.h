@@ -22,6 +22,9 @@ Requests requests_of(prepare::Program& program, const prepare::Stage& stage);
 /// Of the loads that no layer serves.
 Requests requests_of(prepare::Program& program, const Member& member);
 
+/// The bytes that a stage reads and writes, each once.
+double unique_bytes(const StageCounts& counts);
+
 /// The cells of an axis of `extent` that all tiles reach when each is widened by a margin.
 double cells_reached(std::int64_t extent, std::int64_t tile, Margin margin, bool periodic);
 

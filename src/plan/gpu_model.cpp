@@ -6,6 +6,7 @@
 #include "plan/gpu_registers.h"
 #include "plan/register_model.h"
 #include "plan/register_tile.h"
+#include "plan/staging_model.h"
 
 namespace tegula::plan {
 namespace {
@@ -35,11 +36,15 @@ public:
         KernelPlan plan{.memory = pins.memory == GpuMemory::Global ? GpuMemory::Global : GpuMemory::Readonly};
         const double requested = requested_bytes(counts);
         const Pressure pressure = pressure_of(program_, *counts.stage);
+        const Strain strain = rank > 0 ? plain_strain(program_, costs_, counts, pressure) : Strain{};
+        if (rank > 0 && staged_plans(program_, costs_, counts, strain, pressure, pins, offer) &&
+            (pins.memory || pins.team))
+            return;
         if (rank == 0 || counts.scatters_blocks) {
             plan.workers = 1;
             for (const std::int64_t extent : counts.grid) plan.tile.push_back(std::max<std::int64_t>(extent, 1));
             set_serial_registers(costs_, pressure, plan);
-            plan.cost = plain_cost(counts, requested, plan);
+            plan.cost = plain_cost(counts, requested, strain, plan);
             return offer(plan);
         }
         // Threads with large workspaces come in small blocks.
@@ -63,7 +68,7 @@ public:
                 each_tile(tile_of(rank, block, coarsen), pins.tile, [&](const Extents& tile) {
                     plan.tile = tile;
                     plan.coarsen = cells_per_thread(plan);
-                    plan.cost = plain_cost(counts, requested, plan);
+                    plan.cost = plain_cost(counts, requested, strain, plan);
                     if (!pins.coarsen || plan.coarsen == coarsen) offer(plan);
                 });
                 if (!pins.tile.empty()) break;
@@ -201,14 +206,11 @@ private:
                std::max(0.0, counts.cells - computed) * 2 * cell.stored_bytes;
     }
 
-    Cost plain_cost(const StageCounts& counts, double requested_bytes, const KernelPlan& plan) const {
-        double bytes = counts.bytes_written + counts.bytes_copied;
+    Cost plain_cost(const StageCounts& counts, double requested_bytes, const Strain& strain,
+                    const KernelPlan& plan) const {
+        const double bytes = unique_bytes(counts);
         double halo_bytes = 0;
-        // A few gathers do not read all that they might.
-        const double most_read =
-            sector_bytes * counts.cells * (counts.work.loads + counts.work.shifted_loads + counts.work.gathers + 1);
         for (const Stream& stream : counts.reads) {
-            bytes += std::min(stream.bytes, most_read);
             for (std::size_t axis = 0; axis < counts.grid.size(); ++axis) {
                 const double halo =
                     real(stream.window[axis] - 1) * (axis + 1 == counts.grid.size() ? sector_bytes / 4 : 1);
@@ -226,12 +228,14 @@ private:
         const Occupancy filled = occupancy(counts.grid, plan);
         const double threads = filled.blocks * plan.block_x * plan.block_y;
         const bool meets_borders = counts.grid.back() < 4 * plan.tile.back();  // Most blocks do.
-        const double cycles = threads * (plan.coarsen * costs_.cycles_per_cell(counts.work, meets_borders) +
-                                         thread_operations / gpu_.f32_ops_per_cycle);
+        const double cell_cycles =
+            costs_.cycles_per_cell(counts.work, meets_borders) + strain.first_cache / gpu_.shared_bytes_per_cycle;
+        const double cycles = threads * (plan.coarsen * cell_cycles + thread_operations / gpu_.f32_ops_per_cycle);
         const double narrow = std::max(1.0, real(gpu_.warp_size) / plan.block_x / 2);
         cost.compute_seconds = cycles / costs_.cycles_per_second() / filled.efficiency;
         cost.memory_seconds =
-            std::max(bytes / costs_.bandwidth(bytes), narrow * (bytes + halo_bytes) / gpu_.l2_bandwidth) /
+            (std::max(bytes / costs_.bandwidth(bytes), narrow * (bytes + halo_bytes) / gpu_.l2_bandwidth) +
+             counts.cells * strain.second_cache / gpu_.l2_bandwidth) /
             filled.efficiency;
         cost.latency_seconds += plan.coarsen * gpu_.memory_latency_seconds;
         cost.seconds = cost.latency_seconds + overlapped(cost.compute_seconds, cost.memory_seconds, 0.1);

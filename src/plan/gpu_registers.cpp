@@ -14,6 +14,7 @@ using namespace ir;
 constexpr double plain_registers = 20;
 constexpr double axis_registers = 2;
 constexpr double reduction_registers = 12;
+constexpr double staged_registers = 16;
 constexpr double tile_registers = 32;
 constexpr double time_loop_registers = 16;
 constexpr double layer_registers = 4;
@@ -28,6 +29,7 @@ constexpr double few_values = 12;
 constexpr double reordering = 12;
 /// The compiler is left this much more than the cell may need.
 constexpr double headroom = 1.15;
+constexpr double loop_headroom = 1.5;
 
 double words_for(const Pressure& cell, double loads) {
     return std::max(cell.live, std::min(loads, early_loads)) + hoisted_share * cell.hoisted + cell.arrays +
@@ -203,6 +205,18 @@ void set_plain_registers(const GpuCosts& costs, const StageCounts& counts, const
     const double most = plain_registers + axis_registers * real(std::ssize(counts.grid)) +
                         words_for(cell, cell.loaded) + (counts.reduces ? reduction_registers : 0);
     set_registers(costs, most, most - std::clamp(0.8 * (cell.live - few_values), 0.0, reordering), cell.loops, plan);
+}
+
+double set_staged_registers(const GpuCosts& costs, const StageCounts& counts, const Pressure& thread, double prefetched,
+                            KernelPlan& plan) {
+    const int threads = plan.block_x * plan.block_y;
+    const double needed = staged_registers + (counts.reduces ? reduction_registers : 0) +
+                          std::max(prefetched, words_for(thread, thread.loaded) - thread.arrays);
+    const double allowed =
+        std::min<double>((thread.loops ? loop_headroom : headroom) * needed, costs.gpu.max_registers_per_thread);
+    plan.resident_blocks = costs.resident_blocks(threads, static_cast<int>(allowed), plan.layout.bytes);
+    plan.registers = static_cast<int>(std::min<double>(needed, costs.register_limit(threads, plan.resident_blocks)));
+    return needed;
 }
 
 void set_shared_tile_registers(prepare::Program& program, const GpuCosts& costs, KernelPlan& plan) {

@@ -24,6 +24,9 @@ Pressure pressure_of(prepare::Program& program, const Group& group, const Member
 /// Each sets the plan's registers, for its block, and holds the compiler to about as many where that is safe.
 void set_serial_registers(const GpuCosts& costs, const Pressure& cell, KernelPlan& plan);
 void set_plain_registers(const GpuCosts& costs, const StageCounts& counts, const Pressure& cell, KernelPlan& plan);
+/// Gives those that it would need if there were no limit. The plan's shared memory must be set.
+double set_staged_registers(const GpuCosts& costs, const StageCounts& counts, const Pressure& thread, double prefetched,
+                            KernelPlan& plan);
 void set_shared_tile_registers(prepare::Program& program, const GpuCosts& costs, KernelPlan& plan);
 
 }  // namespace tegula::plan

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "plan/arrange.h"
+#include "plan/staging.h"
 
 namespace tegula::plan {
 namespace {
@@ -22,7 +23,8 @@ Schedule schedule_of(const KernelPlan& plan, Schedule pins, bool on_gpu) {
     pins.tiling = plan.tiling;
     pins.depth = plan.tiling != Tiling::None ? std::optional(plan.depth) : std::nullopt;
     pins.tile = plan.tile;
-    pins.coarsen = plan.register_tile ? std::optional(plan.coarsen) : std::nullopt;
+    pins.coarsen = plan.register_tile || plan.staging ? std::optional(plan.coarsen) : std::nullopt;
+    if (plan.staging) pins.team = plan.staging->team->size;
     pins.block = on_gpu && !plan.tile.empty() ? Extents{plan.block_x, plan.block_y} : Extents{};
     pins.memory = on_gpu && !plan.tile.empty() ? std::optional(plan.memory) : std::nullopt;
     return pins;
@@ -33,7 +35,16 @@ Schedule schedule_of(const Cover& cover, const Schedule& pins, bool on_gpu) {
     return schedule_of(kernel != nullptr ? kernel->plan : KernelPlan{}, pins, on_gpu);
 }
 
-KernelReport describe(const Cover::Kernel& kernel, bool on_gpu) {
+void describe_staging(const ir::Kernel& kernel, const KernelPlan& plan, GpuReport& report) {
+    report.team = plan.staging->team->size;
+    report.copiers = plan.block_x * plan.block_y - plan.staging->teams * report.team;
+    for (const HeldWindow& held : plan.staging->windows) {
+        const std::string& name = kernel[held.window.track.array].name;
+        if (std::ranges::count(report.staged, name) == 0) report.staged.push_back(name);
+    }
+}
+
+KernelReport describe(const ir::Kernel& code, const Cover::Kernel& kernel, bool on_gpu) {
     const KernelPlan& plan = kernel.plan;
     const Cost& cost = plan.cost;
     KernelReport report{kernel.stages, std::string(name_of(plan.tiling)), plan.depth, plan.tile};
@@ -55,6 +66,7 @@ KernelReport describe(const Cover::Kernel& kernel, bool on_gpu) {
                       std::string(name_of(plan.memory)),
                       plan.layout.bytes,
                       plan.registers};
+        if (plan.staging) describe_staging(code, plan, *report.gpu);
     } else {
         for (const VectorShape& shape : plan.nests.empty() ? plan.vectors : plan.nests)
             report.lanes = std::max(report.lanes, shape.lanes);
@@ -128,7 +140,8 @@ Plan make_plan(prepare::Program& program, const device::Device& device, const Sc
     report.dropped_pins = chosen.dropped;
     report.unfused = extreme_of(search, chosen, pins, Fuse::None);
     report.fused = extreme_of(search, chosen, pins, Fuse::All);
-    for (const Cover::Kernel& kernel : chosen.kernels) report.kernels.push_back(describe(kernel, on_gpu));
+    for (const Cover::Kernel& kernel : chosen.kernels)
+        report.kernels.push_back(describe(program.call.kernel, kernel, on_gpu));
     arrange(program, std::move(chosen), plan);
     return plan;
 }

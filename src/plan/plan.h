@@ -64,6 +64,7 @@ struct Filter;
 struct Hexagons;
 struct Pipeline;
 struct RegisterTile;
+struct Staging;
 
 /// The choices for one kernel. The depth, the tile and the layout's sizes reach the code as arguments, except that
 /// a RegisterTile fixes the depth.
@@ -80,6 +81,7 @@ struct KernelPlan {
     std::shared_ptr<const RegisterTile> register_tile;
     std::shared_ptr<const Pipeline> pipeline;
     std::shared_ptr<const Filter> filter;
+    std::shared_ptr<const Staging> staging;  ///< Of a plain stage on a GPU, if it passes through shared memory.
 
     int depth = 1;
     Extents tile;

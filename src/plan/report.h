@@ -15,6 +15,10 @@ struct GpuReport {
     std::string memory;
     std::int64_t shared_bytes = 0;
     int registers = 0;
+    int team = 1;  ///< Threads that share each cell.
+    /// Of a kernel that stages windows: the arrays that pass through shared memory, and the threads that only copy.
+    std::vector<std::string> staged;
+    int copiers = 0;
 };
 
 struct KernelReport {

@@ -14,7 +14,8 @@ namespace tegula::plan {
 namespace {
 
 using Names = std::span<const std::string_view>;
-constexpr std::array<std::string_view, 7> keys = {"fuse", "tiling", "depth", "tile", "block", "coarsen", "memory"};
+constexpr std::array<std::string_view, 8> keys = {"fuse",  "tiling",  "depth",  "tile",
+                                                  "block", "coarsen", "memory", "team"};
 constexpr std::array<std::string_view, 2> fuse_names = {"none", "all"};
 constexpr std::array<std::string_view, 3> tiling_names = {"none", "ghost", "hex"};
 constexpr std::array<std::string_view, 4> memory_names = {"global", "readonly", "shared", "registers"};
@@ -53,6 +54,7 @@ void set(Schedule& schedule, std::string_view word) {
     if (key == "memory") schedule.memory = static_cast<GpuMemory>(choose(what, value, memory_names));
     if (key == "depth") schedule.depth = static_cast<int>(extents(key, value, 1)[0]);
     if (key == "coarsen") schedule.coarsen = static_cast<int>(extents(key, value, 1)[0]);
+    if (key == "team") schedule.team = static_cast<int>(extents(key, value, 1)[0]);
     if (key == "tile") schedule.tile = extents(key, value, 8);
     if (key == "block") schedule.block = extents(key, value, 2);
 }
@@ -79,6 +81,7 @@ std::vector<std::string> pins_of(const Schedule& schedule) {
     if (!schedule.block.empty()) pins.push_back(fmt::format("block={}", fmt::join(schedule.block, "x")));
     if (schedule.coarsen) pins.push_back(fmt::format("coarsen={}", *schedule.coarsen));
     if (schedule.memory) pins.push_back(fmt::format("memory={}", name_of(*schedule.memory)));
+    if (schedule.team) pins.push_back(fmt::format("team={}", *schedule.team));
     return pins;
 }
 

@@ -21,6 +21,7 @@ struct Schedule {
     std::vector<std::int64_t> block;  ///< Threads along x, then y.
     std::optional<int> coarsen;
     std::optional<GpuMemory> memory;
+    std::optional<int> team;  ///< GPU threads for each cell of a map.
 };
 
 /// Reads "KEY=VALUE ...". An unknown key or value is a UsageError.

@@ -146,7 +146,8 @@ Cover Search::cover(const Schedule& pins, std::size_t rivals) {
     if (gpu_ == nullptr) {
         refuse({.block = std::exchange(pins_.block, {}),
                 .coarsen = std::exchange(pins_.coarsen, {}),
-                .memory = std::exchange(pins_.memory, {})},
+                .memory = std::exchange(pins_.memory, {}),
+                .team = std::exchange(pins_.team, {})},
                "it applies only to a GPU");
     } else if (std::accumulate(pins_.block.begin(), pins_.block.end(), 1.0, std::multiplies()) >
                gpu_->max_threads_per_block) {
@@ -286,15 +287,16 @@ Cover Search::cover_stage(const Step& step, const Covered& covered) {
     Cover cover = choose(subject, pins_, [&](const Schedule& pins, const Model::Offer& offer) {
                       model_->plain_plans(stages_.at(&step), pins, offer);
                   }).value();
+    const bool is_staged = cover.kernels.front().plan.staging != nullptr;
     // A GPU may also give a lone stage a tile, so that each neighbour is fetched once.
-    if (gpu_ != nullptr && !forbids_shared_memory(pins_) && !stage.ranges.empty()) {
+    if (gpu_ != nullptr && !forbids_shared_memory(pins_) && !stage.ranges.empty() && !(is_staged && pins_.team)) {
         const Analysis& analysis = analyse(step, 1, false);
         const auto* counts = std::get_if<GroupCounts>(&analysis);
         subject.insist = pins_.memory.has_value();
         auto tiled = counts != nullptr ? tile(subject, *counts, 1) : std::nullopt;
         if (tiled && (subject.insist || tiled->seconds < cover.seconds)) {
             cover = std::move(*tiled);
-        } else {
+        } else if (!is_staged) {
             drop(cover.dropped, {.memory = pins_.memory}, subject.where,
                  counts != nullptr ? fmt::format("its footprint would not fit in {}", room_for_tiles(pins_, true))
                                    : std::get<Obstacle>(analysis).reason);
@@ -305,6 +307,9 @@ Cover Search::cover_stage(const Step& step, const Covered& covered) {
         Cover alone = cover_pipeline(subject, {&step}, step.live_after);
         if (!alone.kernels.empty() && alone.seconds < cover.seconds) cover = std::move(alone);
     }
+    if (pins_.team > 1 && !is_staged && !stage.ranges.empty())
+        drop(cover.dropped, {.team = pins_.team}, subject.where,
+             "so many threads cannot share a cell's loops under the other pins");
     cover.kernels.front().stages = {stage.name};
     return cover;
 }

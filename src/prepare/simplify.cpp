@@ -17,6 +17,9 @@ constexpr double most_unrolled_operations = 1200;
 constexpr std::int64_t most_unrolled_statements = 1200;
 /// A loop over stages inside a time loop, such as one over colours, is unrolled up to this many rounds.
 constexpr std::int64_t most_unrolled_rounds = 4;
+/// The rows of a cell's matrix stay a loop, which threads can share, if it has more elements and no shorter side.
+constexpr double largest_unrolled_matrix = 100;
+constexpr std::int64_t shortest_side = 6;
 /// Taller expressions are cut by Lets, so that no pass runs out of stack.
 constexpr int tallest_expression = 128;
 
@@ -304,9 +307,29 @@ private:
         if (contains<Each>(loop.body) || contains<Copy>(loop.body)) {
             return loop_depth_ > 0 && count <= most_unrolled_rounds && !holds_loop_over_stages(loop.body);
         }
+        if (in_stage_ && sets_large_matrix(loop, count)) return false;
         const std::int64_t middle = kernel_[range.begin].value.as_int() + count / 2 * range.step;
         std::map<VarId, Scalar> counters{{range.var, Scalar::integer(Type::I64, middle)}};
         return static_cast<double>(count) * (1 + unrolled_size(loop.body, counters)) <= most_unrolled_operations;
+    }
+
+    /// Whether each turn sets a row of a matrix that has too many elements for registers.
+    bool sets_large_matrix(const For& loop, std::int64_t rows) const {
+        const auto follows = [&](const Store& store, VarId counter) {
+            return std::ranges::any_of(
+                store.subscripts, [&](ExprId id) { return kernel_[id].op == Op::Read && kernel_[id].var == counter; });
+        };
+        return std::ranges::any_of(loop.body, [&](const Stmt& stmt) {
+            const auto* row = as<For>(stmt);
+            const std::int64_t length = row != nullptr ? constant_count(kernel_, row->range).value_or(0) : 0;
+            if (std::min(rows, length) < shortest_side ||
+                static_cast<double>(rows) * static_cast<double>(length) <= largest_unrolled_matrix)
+                return false;
+            return std::ranges::any_of(row->body, [&](const Stmt& inner) {
+                const auto* store = as<Store>(inner);
+                return store != nullptr && follows(*store, loop.range.var) && follows(*store, row->range.var);
+            });
+        });
     }
 
     static bool holds_loop_over_stages(const Block& body) {

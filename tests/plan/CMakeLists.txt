@@ -1,1 +1,1 @@
-tegula_test(plan tegula_driver tegula_harness)
+tegula_test(plan tegula_driver tegula_harness tegula_streamit)
