@@ -96,7 +96,8 @@ private:
         Axes axes;                            ///< The array's axis for each range.
         std::map<Subscripts, ExprId> values;  ///< By the other subscripts. Elements that it lacks are as in memory.
         VarId local;
-        bool whole = false;  ///< The cells together hold every element.
+        bool whole = false;         ///< The cells together hold every element.
+        bool constant_keys = true;  ///< Whether `values` has only constant subscripts, which cannot meet.
     };
 
     /// For each step, the variables whose values after it the later stages use or change.
@@ -321,9 +322,8 @@ private:
         }
         const auto is_unclear = [&](const auto& entry) { return !plainly_differ(at, entry.first); };
         const auto is_constant = [&](ExprId id) { return kernel_[id].op == Op::Const; };
-        const bool all_constant = std::ranges::all_of(at, is_constant) &&
-                                  (held.values.empty() || std::ranges::all_of(held.values.begin()->first, is_constant));
-        if (!all_constant && !held.values.contains(at) && std::ranges::any_of(held.values, is_unclear))
+        held.constant_keys = (held.constant_keys || held.values.empty()) && std::ranges::all_of(at, is_constant);
+        if (!held.constant_keys && !held.values.contains(at) && std::ranges::any_of(held.values, is_unclear))
             throw Unmergeable{};
         const Let let{kernel_.add(Var{kernel_[store->var].name, kernel_[store->var].type, {}, Role::Value}),
                       store->value};
