@@ -20,6 +20,11 @@ std::string VectorLoop::lane_of(const std::string& vector, Type type) {
     return type == Type::Bool ? fmt::format("({}[lane] != 0)", vector) : vector + "[lane]";
 }
 
+std::string VectorLoop::as_lane(const std::string& value, Type type) {
+    if (type == Type::Bool) return value + " ? -1 : 0";
+    return is_float(type) ? value : fmt::format("opaque({})", value);
+}
+
 std::string VectorLoop::splat(Type type, const std::string& value) const {
     return fmt::format("splat<{}>({}{})", type_of(type), value, type == Type::Bool ? " ? -1 : 0" : "");
 }
@@ -81,7 +86,7 @@ std::string VectorLoop::vector(ExprId id, bool named) {
         }
         if (expr.op == Op::Exp && expr.type == Type::F32) return exponentials({&id, 1}) + ".at[0]";
         if (auto whole = whole_operation(expr); !whole.empty()) return whole;
-        return by_lanes(type_of(expr.type), operation_in_lane(expr) + (expr.type == Type::Bool ? " ? -1 : 0" : ""));
+        return by_lanes(type_of(expr.type), as_lane(operation_in_lane(expr), expr.type));
     });
 }
 

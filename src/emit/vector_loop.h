@@ -98,6 +98,8 @@ private:
     std::string type_of(Type type) const;
     std::string stored_type_of(Type type) const { return type_of(type == Type::Bool ? Type::U8 : type); }
     static std::string lane_of(const std::string& vector, Type type);
+    /// A scalar as the lane of a vector holds it.
+    static std::string as_lane(const std::string& value, Type type);
     std::string splat(Type type, const std::string& value) const;
     std::string vector(ir::ExprId id, bool named = false);
     /// An expression's value in the lane `lane`.

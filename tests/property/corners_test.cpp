@@ -105,6 +105,23 @@ const std::vector<Corner> corners = {
     {"EmptyRangeBesideAWildSubscript",
      "kernel k(u: i32[H, 1], n: i32, c: i64) -> (u) { u[y: 1..n, c] = u[y * y, c] + 1 }",
      {"H=3 n=0 c=100000000000", "H=3 n=0 c=1"}},
+    {"StoreThatMayMeetOneOfSeveralHeldElements",
+     R"(kernel k(a: i32[N, 2, 3], b: i32[N], q: i32[1]) -> (o: i32[N]) {
+        let k = clamp((q[0] | 1) * (q[0] | 1) % 4, 0, 2)  # 1, as for every odd square
+        a[i: N, 1, 2] = b[i]
+        a[i: N, 0, k] = b[i] * 2
+        a[i: N, 0, 1] = b[i] * 3
+        o[i: N] = a[i, 0, k] })",
+     {"N=37"},
+     "fuse=all"},
+    {"LanesThatComeDownToComparisons",
+     R"(kernel k(a: i32[N], b: i64[N], u: u32[N]) -> (p: i32[N], q: i64[N], r: u32[N], s: i32[N]) {
+        p[i: N] = a[i] // a[i]
+        q[i: N] = b[i] // b[i]
+        r[i: N] = 1 // (u[i] >> 1 & u[i] & 3)
+        s[i: N] = 1 ** a[i] })",
+     {"N=100"},
+     "fuse=none"},
 };
 
 class Corners : public testing::TestWithParam<Corner> {

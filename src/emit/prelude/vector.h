@@ -202,6 +202,16 @@ TG_INLINE V held(V value) {
     return value;
 }
 
+/// Hides how a lane's integer was worked out. Where each lane comes down to a comparison, g++ 12 vectorises them and
+/// leaves -1 for 1.
+template <class T>
+TG_INLINE T opaque(T value) {
+#ifndef __clang__
+    asm("" : "+r"(value));
+#endif
+    return value;
+}
+
 template <class V, class T>
 TG_INLINE void store(T* address, V value) {
     ((Unaligned<V>*)address)->value = value;
