@@ -271,23 +271,54 @@ private:
         return Flow::Next;
     }
 
-    /// The outer variables that an Each writes, but for arrays that it never reads: those can take their writes at
-    /// once.
-    const std::vector<VarId>& variables_to_hold(const Each& each) {
+    /// Finds the variables in which several cells may add floats to one element.
+    void find_totals(const Block& body, const VarSet& indices, VarSet& totals) const {
+        for (const Stmt& stmt : body) {
+            const auto* store = as<Store>(stmt);
+            if (store != nullptr && store->update == Update::Add && is_float(kernel_[store->var].type)) {
+                VarSet free = indices;
+                for (const ExprId subscript : store->subscripts) {
+                    if (kernel_[subscript].op == Op::Read) free.erase(kernel_[subscript].var);
+                }
+                if (!free.empty()) totals.insert(store->var);
+            }
+            for (const Block* inner : blocks_of(stmt)) {
+                const auto* each = as<Each>(stmt);
+                find_totals(*inner, each != nullptr ? with_indices(indices, *each) : indices, totals);
+            }
+        }
+    }
+
+    static VarSet with_indices(VarSet indices, const Each& each) {
+        for (const Range& range : each.ranges) indices.insert(range.var);
+        return indices;
+    }
+
+    struct Hold {
+        VarId var;
+        bool is_total = false;
+    };
+
+    /// The outer variables that an Each writes, but for arrays that it never reads and that are not float totals: those
+    /// can take their writes at once.
+    const std::vector<Hold>& variables_to_hold(const Each& each) {
         const auto [entry, is_new] = to_hold_.try_emplace(&each);
         if (is_new) {
             const VarSet locals = locals_of(each.body);
             const VarSet reads = reads_of(kernel_, each.body);
+            VarSet totals;
+            find_totals(each.body, with_indices({}, each), totals);
             for (const VarId var : writes_of(each.body)) {
-                if (!locals.contains(var) && (is_scalar(var) || reads.contains(var))) entry->second.push_back(var);
+                if (!locals.contains(var) && (is_scalar(var) || reads.contains(var) || totals.contains(var)))
+                    entry->second.push_back({var, totals.contains(var)});
             }
         }
         return entry->second;
     }
 
     void hold_variables(const Each& each) {
-        for (const VarId var : variables_to_hold(each)) {
-            if (is_scalar(var) ? scalars_[var.index].hold() : arrays_[var.index].hold()) held_.push_back(var);
+        for (const auto [var, is_total] : variables_to_hold(each)) {
+            if (is_scalar(var) ? scalars_[var.index].hold() : arrays_[var.index].hold(is_total)) held_.push_back(var);
         }
     }
 
@@ -313,7 +344,7 @@ private:
     std::vector<Node> nodes_;
     std::uint64_t moment_ = 0;
 
-    std::unordered_map<const Each*, std::vector<VarId>> to_hold_;
+    std::unordered_map<const Each*, std::vector<Hold>> to_hold_;
     std::vector<Steps> open_ranges_;  ///< Of every Each that is running, outermost first.
     std::vector<VarId> held_;         ///< Likewise.
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 
 #include "ir/fold.h"
@@ -61,6 +62,7 @@ Scalar ArrayVariable::read(std::int64_t index, bool latest) const {
 }
 
 void ArrayVariable::write(std::int64_t index, ir::Update update, Scalar value) {
+    if (is_total_ && update == ir::Update::Add) return add_aside(index, value.as_double());
     if (update != ir::Update::Set) value = updated(read(index, true), update, value);
     if (held_) {
         set_aside(index, value);
@@ -75,14 +77,32 @@ void ArrayVariable::set_aside(std::int64_t index, Scalar value) {
         is_pending_.resize(array_.size());
     }
     pending_.set(index, value);
+    if (lost_.data) lost_.as<double>()[index] = 0;
     if (is_pending_[index]) return;
     is_pending_[index] = true;
     if (runs_.empty() || runs_.back().second != index) runs_.emplace_back(index, index);
     ++runs_.back().second;
 }
 
+void ArrayVariable::add_aside(std::int64_t index, double term) {
+    if (!lost_.data) lost_ = Array::zeros(Type::F64, array_.shape, purpose_);
+    double& lost = lost_.as<double>()[index];
+    if (lost != 0 && is_pending_[index]) term += lost;
+    const double old = read(index, true).as_double();
+    const Scalar sum = Scalar::real(array_.type, old + term);
+    set_aside(index, sum);
+    const double rest = (old - sum.as_double()) + term;
+    lost = std::isfinite(rest) ? rest : 0;
+}
+
+bool ArrayVariable::hold(bool is_total) {
+    if (std::exchange(held_, true)) return false;
+    is_total_ = is_total;
+    return true;
+}
+
 void ArrayVariable::release() {
-    held_ = false;
+    held_ = is_total_ = false;
     const int width = byte_size(array_.type);
     for (const auto& [begin, end] : runs_) {
         std::memcpy(own().data.get() + begin * width, pending_.data.get() + begin * width, (end - begin) * width);

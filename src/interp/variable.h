@@ -46,7 +46,8 @@ public:
     void write(std::int64_t index, ir::Update update, Scalar value);
 
     /// False if it was held already. Holding and releasing cost as much as the writes between them, not as the array.
-    bool hold() { return !std::exchange(held_, true); }
+    /// Float sums in a total are compensated, so that a long one is more accurate than any target's.
+    bool hold(bool is_total);
     void release();
 
     /// The array, with data that nothing else shares.
@@ -54,13 +55,17 @@ public:
 
 private:
     void set_aside(std::int64_t index, Scalar value);
+    void add_aside(std::int64_t index, double term);
 
     Array array_;
     std::string purpose_;
     bool held_ = false;
+    bool is_total_ = false;
     Array pending_;                                            ///< Valid where `is_pending_`.
     std::vector<bool> is_pending_;                             ///< Empty until the first held write.
     std::vector<std::pair<std::int64_t, std::int64_t>> runs_;  ///< The pending elements, as half-open stretches.
+    /// What rounding has taken from each pending float sum, and the next term gives back. Empty until the first sum.
+    Array lost_;
 };
 
 }  // namespace tegula::interp

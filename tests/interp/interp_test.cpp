@@ -214,6 +214,27 @@ TEST_F(Interp, ALongFloatSumIsAccurate) {
     EXPECT_EQ(interp::run(call).at("sum").at(0), Scalar::real(Type::F32, 1e5));
 }
 
+TEST_F(Interp, LongFloatSumsInAnArrayAreAccurate) {
+    const VarId sums = result("sums", {3}, Type::F32);
+    const auto term = [&](int slot, double value) {
+        return store(sums, {number(slot)}, build.constant(Scalar::real(Type::F32, value)), Update::Add);
+    };
+    add(each(i, 0, 100'000, {term(0, 0.1), term(1, -0.3), term(2, 1e38)}));
+    const Array got = interp::run(call).at("sums");
+    EXPECT_EQ(got.at(0), Scalar::real(Type::F32, 1e5 * 0.1F));
+    EXPECT_EQ(got.at(1), Scalar::real(Type::F32, 1e5 * -0.3F));
+    EXPECT_EQ(got.at(2).as_double(), std::numeric_limits<double>::infinity());
+}
+
+TEST_F(Interp, ACellsOwnAdditionsRoundOneByOne) {
+    const VarId out = result("out", {1}, Type::F32);
+    const auto term = [&](double value) {
+        return store(out, {at(i)}, build.constant(Scalar::real(Type::F32, value)), Update::Add);
+    };
+    add(each(i, 0, 1, {term(1e8), term(1), term(-1e8)}));
+    EXPECT_EQ(interp::run(call).at("out").at(0).as_double(), 0);
+}
+
 TEST_F(Interp, RangesAtTheEndsOfI64DoNotOverflow) {
     constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
     const VarId out = result("out", {4});
