@@ -73,6 +73,16 @@ kernel backwards(x: f64[H, W]) -> (y: f64[H, 3 * W]) {
     }
 })";
 
+/// Bins and a total beside staged elements: private copies of the bins would lie over the windows.
+constexpr const char* binned = R"(
+kernel binned(a: i32[E, 8], b: u8[E]) -> (bins: i32[256], total: i32, turned: i32[E, 8]) {
+    each e: E {
+        bins[b[e]] += a[e, 3]
+        total += a[e, 1]
+        for j: 8 { turned[e, j] = a[e, 7 - j] }
+    }
+})";
+
 struct Variant {
     const char* source;
     std::string words;
@@ -85,6 +95,7 @@ std::vector<Variant> variants() {
         {products, "E=13 N=12", "fuse=all team=12 block=64", true},
         {decimate, "N=1009 K=70 factor=2", "fuse=all team=1 coarsen=4 block=32", true},
         {in_part, "E=131", "team=1 block=64 tile=24", true},
+        {binned, "E=2003", "team=1"},
         {products, "E=1 N=12", "fuse=all team=32"},
         {products, "E=7 N=17", "fuse=all team=5 block=8x4"},
         {products, "E=0 N=12", "fuse=all"},
