@@ -15,6 +15,8 @@ using namespace ir;
 constexpr double most_unrolled_operations = 1200;
 /// That is only an estimate, so inner loops stay as they are once a nest has really given this many statements.
 constexpr std::int64_t most_unrolled_statements = 1200;
+/// Loops whose counts are unknown cost the compiler far more than their operations, so a cell gets few copies of them.
+constexpr double most_copied_loops = 40;
 /// A loop over stages inside a time loop, such as one over colours, is unrolled up to this many rounds.
 constexpr std::int64_t most_unrolled_rounds = 4;
 /// The rows of a cell's matrix stay a loop, which threads can share, if it has more elements and no shorter side.
@@ -269,18 +271,23 @@ private:
         }
     }
 
-    /// About how many operations the block has once its constant loops are unrolled, with each counter at its middle.
-    double unrolled_size(const Block& body, std::map<VarId, Scalar>& counters) const {
+    struct Size {
+        double operations = 0;
+        double loops = 0;
+    };
+
+    /// About how large the block is once its constant loops are unrolled, with each counter at its middle.
+    Size unrolled_size(const Block& body, std::map<VarId, Scalar>& counters) const {
         const auto value_of = [&](ExprId expr) {
             return evaluate(kernel_, expr, [&](const Expr& leaf, std::span<const Scalar>) -> std::optional<Scalar> {
                 if (counters.contains(leaf.var)) return counters.at(leaf.var);
                 return values_.contains(leaf.var) ? constant_of(kernel_, values_.at(leaf.var)) : std::nullopt;
             });
         };
-        double size = 0;
+        Size size;
         for (const Stmt& stmt : body) {
             for (const ExprId id : all_exprs(kernel_, exprs_of(stmt))) {
-                size += kernel_[id].args.empty() || kernel_[id].type == Type::I64 ? 0 : 1;
+                size.operations += kernel_[id].args.empty() || kernel_[id].type == Type::I64 ? 0 : 1;
             }
             double rounds = 1;
             if (const auto* loop = as<For>(stmt)) {
@@ -290,10 +297,16 @@ private:
                     rounds =
                         std::max(1.0, (end->as_double() - begin->as_double()) / static_cast<double>(loop->range.step));
                     counters[loop->range.var] = Scalar::integer(Type::I64, begin->as_int() / 2 + end->as_int() / 2);
+                } else {
+                    ++size.loops;
                 }
             }
-            for (const Block* inner : blocks_of(stmt)) size += rounds * unrolled_size(*inner, counters);
-            size += 1;
+            for (const Block* inner : blocks_of(stmt)) {
+                const Size turn = unrolled_size(*inner, counters);
+                size.operations += rounds * turn.operations;
+                size.loops += rounds * turn.loops;
+            }
+            ++size.operations;
         }
         return size;
     }
@@ -310,7 +323,9 @@ private:
         if (in_stage_ && sets_large_matrix(loop, count)) return false;
         const std::int64_t middle = kernel_[range.begin].value.as_int() + count / 2 * range.step;
         std::map<VarId, Scalar> counters{{range.var, Scalar::integer(Type::I64, middle)}};
-        return static_cast<double>(count) * (1 + unrolled_size(loop.body, counters)) <= most_unrolled_operations;
+        const Size turn = unrolled_size(loop.body, counters);
+        if (in_stage_ && static_cast<double>(count) * turn.loops > most_copied_loops) return false;
+        return static_cast<double>(count) * (1 + turn.operations) <= most_unrolled_operations;
     }
 
     /// Whether each turn sets a row of a matrix that has too many elements for registers.
@@ -319,16 +334,20 @@ private:
             return std::ranges::any_of(
                 store.subscripts, [&](ExprId id) { return kernel_[id].op == Op::Read && kernel_[id].var == counter; });
         };
+        std::map<VarId, std::int64_t> stores;
         return std::ranges::any_of(loop.body, [&](const Stmt& stmt) {
             const auto* row = as<For>(stmt);
-            const std::int64_t length = row != nullptr ? constant_count(kernel_, row->range).value_or(0) : 0;
+            std::int64_t length = row != nullptr ? constant_count(kernel_, row->range).value_or(0) : 0;
+            // An earlier pass may have unrolled the row.
+            const auto* entry = as<Store>(stmt);
+            if (entry != nullptr && follows(*entry, loop.range.var)) length = ++stores[entry->var];
             if (std::min(rows, length) < shortest_side ||
                 static_cast<double>(rows) * static_cast<double>(length) <= largest_unrolled_matrix)
                 return false;
-            return std::ranges::any_of(row->body, [&](const Stmt& inner) {
-                const auto* store = as<Store>(inner);
-                return store != nullptr && follows(*store, loop.range.var) && follows(*store, row->range.var);
-            });
+            return row == nullptr || std::ranges::any_of(row->body, [&](const Stmt& inner) {
+                       const auto* store = as<Store>(inner);
+                       return store != nullptr && follows(*store, loop.range.var) && follows(*store, row->range.var);
+                   });
         });
     }
 

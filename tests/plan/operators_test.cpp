@@ -40,6 +40,22 @@ TEST(Operators, APowerOfAByteIsLookedUp) {
     EXPECT_FALSE(has(code.substr(code.find(" tegula_1_")), "pow"));
 }
 
+TEST(Operators, ALongLoopRoundASumOfUnknownLengthStaysALoop) {
+    const std::string code = code_of(R"(kernel k(x: f32[N], h: f32[100, K]) -> (y: f32[100, N]) {
+        border constant(0)
+        each i: N { for c: 100 { y[c, i] = sum[j: K](h[c, j] * x[i - j]) } } })",
+                                     "N=5003 K=70");
+    EXPECT_LT(code.size(), 20000U);
+}
+
+TEST(Operators, ProductsOfLargeElementsAreOneKernel) {
+    const auto call = outline(R"(kernel k(P: f32[E, N, N], Q: f32[E, N, N]) -> (R: f32[E, N, N]) {
+        let half[e: E, i: N, j: N] = sum[k: N](P[e, i, k] * Q[e, k, j])
+        R[e: E, i: N, j: N] = sum[k: N](half[e, i, k] * P[e, j, k]) })",
+                              "E=65536 N=16");
+    EXPECT_EQ(driver::explain(call, on(cpu)).kernels.size(), 1U);
+}
+
 TEST(Operators, AHistogramHasPrivateCopies) {
     const std::string source = "kernel k(a: u8[H, W]) -> (n: i64[256]) { each y: H, x: W { n[a[y, x]] += 1 } }";
     EXPECT_TRUE(has(code_of(source, "H=999 W=999"), "_n_total"));
