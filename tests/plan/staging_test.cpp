@@ -117,7 +117,7 @@ TEST(Staging, TakesOverlappingWindowsAndLeavesOtherReadsDirect) {
 
 TEST(Staging, AddsThreadsThatOnlyCopyWhenFewCellsFit) {
     const std::string source =
-        "kernel k(x: f32[E, 900]) -> (y: f32[E]) { y[e: E] = max[i: 900](x[e, i] * x[e, 899 - i]) }";
+        "kernel k(x: f32[E, 900]) -> (y: f32[E]) { y[e: E] = max[i: 900](x[e, i // 2] * x[e, 899 - i]) }";
     const plan::GpuReport report = only_kernel(outline(source, "E=1000000"), "team=1");
     EXPECT_THAT(report.staged, ElementsAre("x"));
     EXPECT_GT(report.copiers, 0);
