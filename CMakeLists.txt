@@ -10,12 +10,16 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(TEGULA_TESTS "Build the tests" OFF)
 option(TEGULA_WERROR "Treat warnings as errors" OFF)
+option(TEGULA_UNITY "Compile each folder as one unit: far quicker from scratch, and slower after a small edit" ON)
 
 # The compiler's own speed matters far less than that of the code it writes, so the default build favours build time.
 if(NOT CMAKE_BUILD_TYPE)
     add_compile_options(-O1)
 endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TEGULA_WERROR}>:-Werror>)
+
+set(CMAKE_UNITY_BUILD ${TEGULA_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 include(cmake/Layers.cmake)
 find_package(fmt REQUIRED)

@@ -15,6 +15,7 @@ target_link_libraries(gpu_probe PRIVATE tegula_probe tegula_driver)
 add_library(baselines OBJECT EXCLUDE_FROM_ALL
     baselines/loops.cpp baselines/image_loops.cpp baselines/map_loops.cpp baselines/signal_loops.cpp
     baselines/stream_graphs.cpp)
+set_target_properties(baselines PROPERTIES UNITY_BUILD OFF)
 target_compile_options(baselines PRIVATE -Wno-unknown-pragmas)
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
