@@ -7,10 +7,10 @@
 namespace tegula::calibrate {
 namespace {
 
-enum Kernel : std::uint8_t { Nothing, ArithmeticF32, ArithmeticF64, LoadShared, LoadCached, Copy, Chase, Barriers };
+enum GpuKernel : std::uint8_t { Nothing, ArithmeticF32, ArithmeticF64, LoadShared, LoadCached, Copy, Chase, Barriers };
 
 // What a thread of the kernels does in one repeat.
-constexpr double operations_per_repeat = 128;
+constexpr double thread_operations = 128;
 constexpr std::int64_t bytes_per_repeat = 64;
 constexpr double barriers_per_repeat = 4;
 
@@ -53,7 +53,7 @@ std::vector<Constant> measure_gpu(runtime::Backend& backend, device::Gpu& gpu, d
     backend.clear(data.get(), large);
     backend.clear(notes.get(), 2 * sizeof(float));
 
-    const auto launch = [&](Kernel kernel, std::int64_t blocks, int threads, std::int64_t repeats) {
+    const auto launch = [&](GpuKernel kernel, std::int64_t blocks, int threads, std::int64_t repeats) {
         const std::array buffers = {data.get(), kernel == Copy ? copied.get() : notes.get()};
         const std::array scalars = {repeats, kernel == LoadCached ? cached : large};
         // The empty kernel goes the way of a time loop's short ones, which on CUDA is in graphs.
@@ -67,13 +67,13 @@ std::vector<Constant> measure_gpu(runtime::Backend& backend, device::Gpu& gpu, d
         });
     };
     // The first of these repeats inside one launch, after a short one that warms the caches; the second, by launching.
-    const auto looping = [&](Kernel kernel, std::int64_t blocks, int threads) {
+    const auto looping = [&](GpuKernel kernel, std::int64_t blocks, int threads) {
         return [=](std::int64_t repeats) {
             launch(kernel, blocks, threads, repeats / 8 + 1);
             return timed([&] { launch(kernel, blocks, threads, repeats); });
         };
     };
-    const auto launching = [&](Kernel kernel, std::int64_t blocks, int threads) {
+    const auto launching = [&](GpuKernel kernel, std::int64_t blocks, int threads) {
         return [=](std::int64_t repeats) {
             return timed([&] {
                 for (std::int64_t i = 0; i < repeats; ++i) launch(kernel, blocks, threads, 1);
@@ -96,7 +96,7 @@ std::vector<Constant> measure_gpu(runtime::Backend& backend, device::Gpu& gpu, d
     const auto as_it_is = [](double taken) { return taken; };
     std::vector<Probe> probes = {
         {"f32_ops_per_cycle", &gpu.f32_ops_per_cycle, looping(ArithmeticF32, blocks, block),
-         per_cycle(operations_per_repeat)},
+         per_cycle(thread_operations)},
         {"shared_bytes_per_cycle", &gpu.shared_bytes_per_cycle, looping(LoadShared, blocks, block),
          per_cycle(bytes_per_repeat)},
         {"l2_bandwidth", &gpu.l2_bandwidth, looping(LoadCached, blocks, block),
@@ -113,7 +113,7 @@ std::vector<Constant> measure_gpu(runtime::Backend& backend, device::Gpu& gpu, d
     backend.download(&lacks_f64, notes.get(), 0, sizeof lacks_f64);
     if (lacks_f64 == 0) {
         probes.insert(probes.begin() + 1, {"f64_ops_per_cycle", &gpu.f64_ops_per_cycle,
-                                           looping(ArithmeticF64, blocks, block), per_cycle(operations_per_repeat)});
+                                           looping(ArithmeticF64, blocks, block), per_cycle(thread_operations)});
     }
     return run_probes(probes, seconds, progress);
 }

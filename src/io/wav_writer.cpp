@@ -8,7 +8,7 @@
 namespace tegula::io {
 namespace {
 
-constexpr std::int64_t most_channels = 1024;
+constexpr std::int64_t most_wav_channels = 1024;
 
 Type stored_type(Type type) {
     if (type == Type::Bool || type == Type::U8) return Type::U8;
@@ -66,8 +66,8 @@ void write_wav(Output& output, const Format&, const Array& array, const WriteOpt
 
 std::string wav_obstacle(const Format&, const Array& outline) {
     const bool fits = outline.shape.size() == 1 || (outline.shape.size() == 2 && !is_complex(outline.type));
-    if (fits && channels_of(outline) >= 1 && channels_of(outline) <= most_channels) return "";
-    return fmt::format("a sound is [N], or real and [N, channels] with 1 to {} channels", most_channels);
+    if (fits && channels_of(outline) >= 1 && channels_of(outline) <= most_wav_channels) return "";
+    return fmt::format("a sound is [N], or real and [N, channels] with 1 to {} channels", most_wav_channels);
 }
 
 }  // namespace tegula::io

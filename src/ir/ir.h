@@ -249,8 +249,7 @@ struct Hint {
         /// (to, from): copies `lanes` elements of the second array into the first, by one aligned access to a GPU's
         /// memory. The other array is the thread's own.
         WideCopy,
-        /// The steps of a CPU's filter, which emit/prelude/filter.h describes.
-        Deal,
+        /// A CPU's window sums, which emit/prelude/filter.h describes.
         Correlate,
     };
     Kind kind = Kind::Barrier;

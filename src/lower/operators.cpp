@@ -14,7 +14,7 @@ using namespace ir;
 /// Each needs three registers, and the next run's arguments one more.
 constexpr std::size_t exponentials_together = 4;
 /// A kernel's parameters must stay within what OpenCL promises, 1 KiB.
-constexpr std::size_t most_arguments = 96;
+constexpr std::size_t most_scalar_arguments = 96;
 
 void each_vector_loop(Block& block, const std::function<void(For&)>& visit) {
     edit(block, [&](Stmt& stmt) {
@@ -180,7 +180,7 @@ bool has_lane_arithmetic(const Kernel& kernel, Variation& variation, ExprId inde
     return gathered > 1;
 }
 
-bool is_costly(const Expr& node) {
+bool is_worth_hoisting(const Expr& node) {
     return is_float(node.type) && ((node.op >= Op::Sqrt && node.op <= Op::Tanh) || node.op == Op::Div ||
                                    node.op == Op::Pow || node.op == Op::Atan2 || node.op == Op::Hypot);
 }
@@ -229,14 +229,14 @@ void hoist_to_host(Kernel& kernel, DeviceKernel& device, Launch& launch) {
         if (node.op < Op::Remap && (!node.var || parameters.contains(node.var)) &&
             std::ranges::all_of(node.args, [&](ExprId arg) { return fixed.contains(arg); })) {
             fixed.insert(id);
-            if (is_costly(node) || std::ranges::any_of(node.args, is_worth_it)) costly.insert(id);
+            if (is_worth_hoisting(node) || std::ranges::any_of(node.args, is_worth_it)) costly.insert(id);
         } else {
             std::ranges::copy_if(node.args, std::inserter(largest, largest.end()), is_worth_it);
         }
     }
     std::unordered_map<ExprId, ExprId> passed;
     for (const ExprId id : largest) {
-        if (device.scalars.size() + device.buffers.size() >= most_arguments) break;
+        if (device.scalars.size() + device.buffers.size() >= most_scalar_arguments) break;
         device.scalars.push_back(kernel.add(Var{"fixed", kernel[id].type, {}, Role::Input}));
         launch.scalars.push_back(id);
         passed[id] = Builder(kernel).read(device.scalars.back());

@@ -19,15 +19,6 @@ using prepare::Write;
 /// What a load of one element brings from memory, at most, on any device.
 constexpr double line_bytes = 128;
 
-double bytes_of(prepare::Program& program, VarId var) {
-    const Kernel& kernel = program.call.kernel;
-    double bytes = byte_size(kernel[var].type);
-    for (std::size_t axis = 0; axis < kernel[var].shape.size(); ++axis) {
-        bytes *= static_cast<double>(program.intervals.extent(var, axis));
-    }
-    return bytes;
-}
-
 /// How far the subscripts range, if they all start from one place that is fixed in a launch, as a chunk's start is.
 double reach_in_one_launch(prepare::Program& program, const prepare::Accesses& accesses,
                            const std::set<ExprId>& subscripts) {
@@ -232,6 +223,15 @@ bool count_in_strips(prepare::Program& program, const Group& group, const Member
 }
 
 }  // namespace
+
+double bytes_of(prepare::Program& program, VarId var) {
+    const Kernel& kernel = program.call.kernel;
+    double bytes = byte_size(kernel[var].type);
+    for (std::size_t axis = 0; axis < kernel[var].shape.size(); ++axis) {
+        bytes *= static_cast<double>(program.intervals.extent(var, axis));
+    }
+    return bytes;
+}
 
 StageCounts count_stage(prepare::Program& program, const prepare::Stage& stage) {
     const Kernel& kernel = program.call.kernel;

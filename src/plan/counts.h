@@ -84,4 +84,7 @@ std::vector<ir::ExprId> rim_extents(const ir::Kernel& kernel, const prepare::Sta
 /// The mean extent of a tile widened by a margin, which the ends of an axis cut off unless it is periodic.
 double widened(const Group& group, std::size_t axis, std::int64_t tile, const Margins& margins, double earlier_steps);
 
+/// The size of an array in this call.
+double bytes_of(prepare::Program& program, ir::VarId var);
+
 }  // namespace tegula::plan

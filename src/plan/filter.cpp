@@ -43,13 +43,6 @@ Block with_arrays_renamed(Kernel& kernel, Block body, const std::map<VarId, VarI
     })(std::move(body));
 }
 
-double bytes_of(prepare::Program& program, VarId var) {
-    double bytes = byte_size(program.call.kernel[var].type);
-    for (std::size_t axis = 0; axis < program.call.kernel[var].shape.size(); ++axis)
-        bytes *= real(program.intervals.extent(var, axis));
-    return bytes;
-}
-
 /// The stages, with the names that the Copies between them give put back. Empty if the steps are anything else.
 std::vector<Stage> stages_of(Kernel& kernel, std::span<const Step> steps, Filter& filter) {
     const auto is_stage = [](const Step& step) { return std::holds_alternative<Stage>(step.node); };

@@ -16,9 +16,9 @@ using namespace cpu_constants;
 /// What a load costs, in aligned ones, when about half of them cross a cache line.
 constexpr double unaligned_load = 1.4;
 // In cycles.
-constexpr double call_cycles = 60;   ///< To start one run of taps on a tile.
-constexpr double tap_cycles = 4;     ///< To work out one weight, and sort it into its group.
-constexpr double block_cycles = 22;  ///< To start and store one block of sums.
+constexpr double call_cycles = 60;          ///< To start one run of taps on a tile.
+constexpr double tap_cycles = 4;            ///< To work out one weight, and sort it into its group.
+constexpr double filter_block_cycles = 22;  ///< To start and store one block of sums.
 /// Of the traffic to the second cache, when a tile outgrows the first.
 constexpr double exposed_spill = 0.25;
 /// Of the lesser of memory and arithmetic, since the next tile is fetched beside the sums.
@@ -26,7 +26,7 @@ constexpr double exposed_fetch = 0.2;
 /// Each core takes this many tasks, so that one that falls behind is made up for.
 constexpr std::int64_t tasks_per_core = 16;
 
-double run_cycles(const device::Cpu& cpu, const Signal& signal, const TapRun& run, std::int64_t turns) {
+double filter_run_cycles(const device::Cpu& cpu, const Signal& signal, const TapRun& run, std::int64_t turns) {
     const int lanes = cpu.vector_bytes / byte_size(signal.type);
     const std::int64_t common = std::gcd(run.gap, signal.rows());
     const double taps = real(run.most_taps);
@@ -36,7 +36,7 @@ double run_cycles(const device::Cpu& cpu, const Signal& signal, const TapRun& ru
     const double loads = unaligned_load * (groups * (filter_block - 1) + taps) + taps;
     const double block = std::max(taps * filter_block / cpu.vector_ops_per_cycle, loads / cpu.loads_per_cycle);
     return call_cycles + taps * tap_cycles +
-           real(ceil_div(turns, std::int64_t{filter_block} * lanes)) * (block + block_cycles);
+           real(ceil_div(turns, std::int64_t{filter_block} * lanes)) * (block + filter_block_cycles);
 }
 
 double member_cycles_of(const CpuCosts& costs, const FilterMember& member, const FilterLayout::Member& place,
@@ -52,8 +52,8 @@ double member_cycles_of(const CpuCosts& costs, const FilterMember& member, const
         cycles += signal.rows() > 1 ? move_cycles(signal.rows(), place.turns + signal.overhang(), signal.type) : 0;
     for (const WindowSum& sum : member.sums) {
         for (const TapRun& run : sum.runs)
-            cycles +=
-                real(sum.variants * member.period) * run_cycles(cpu, member.signals[run.signal], run, place.turns);
+            cycles += real(sum.variants * member.period) *
+                      filter_run_cycles(cpu, member.signals[run.signal], run, place.turns);
         if (member.period > 1)
             cycles +=
                 real(sum.variants) * move_cycles(member.period, place.turns, member.signals[sum.runs[0].signal].type);

@@ -13,9 +13,8 @@ using namespace ir;
 constexpr double border_operations = 8;  ///< Per load with a border.
 /// The share of a multiprocessor's threads that must be resident to hide latency.
 constexpr double saturating_occupancy = 0.5;
-/// Registers are dealt to a thread in multiples of this, and to the warps of each of this many schedulers.
+/// Registers are dealt to a thread in multiples of this, and to the warps of each scheduler.
 constexpr int register_unit = 8;
-constexpr int schedulers = 4;
 /// The shared memory that the driver keeps for each block.
 constexpr std::int64_t reserved_shared_bytes = 1024;
 

@@ -6,6 +6,8 @@
 
 namespace tegula::plan {
 
+constexpr int schedulers = 4;  ///< In a multiprocessor.
+
 /// Instructions for each cell that loads its operands, for its loop and its addresses.
 constexpr double index_operations = 8;
 /// Memory moves in sectors of this many bytes.

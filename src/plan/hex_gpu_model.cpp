@@ -12,8 +12,8 @@ namespace tegula::plan {
 namespace {
 
 // Estimates of what the generated kernels spend beside their arithmetic. None has been measured on a GPU.
-constexpr double phase_operations = 60;  ///< Per thread, to find a member's box and buffers.
-constexpr double point_operations = 20;  ///< To find a point's cell and test it against a box.
+constexpr double hex_phase_operations = 60;  ///< Per thread, to find a member's box and buffers.
+constexpr double point_operations = 20;      ///< To find a point's cell and test it against a box.
 /// From a barrier until the first loads after it return from the second cache.
 constexpr double phase_cycles = 300;
 /// The first cache serves a misaligned row in two accesses.
@@ -24,7 +24,7 @@ constexpr double hexagon_registers = 13;
 constexpr double box_registers = 7.5;   ///< For each pair of axes.
 constexpr double point_registers = 12;  ///< If the loop has sources, receivers or snapshots.
 constexpr double rim_registers = 4;     ///< For each axis of a layer whose rim goes from one buffer to another.
-constexpr double early_loads = 24;      ///< The most words that a compiler loads long before their use.
+constexpr double hex_early_loads = 24;  ///< The most words that a compiler loads long before their use.
 
 class GpuHexagons {
 public:
@@ -40,8 +40,8 @@ public:
                 bytes = requests.loaded_bytes + requests.stored_bytes;
                 for (const Member::Result& result : member.results)
                     bytes += byte_size(group_.layers[result.layer].type);
-                cell_words_ =
-                    std::max(cell_words_, cell.live + cell.hoisted + cell.arrays + std::min(cell.loaded, early_loads));
+                cell_words_ = std::max(cell_words_,
+                                       cell.live + cell.hoisted + cell.arrays + std::min(cell.loaded, hex_early_loads));
             }
             requested_bytes_.push_back(bytes);
         }
@@ -151,7 +151,7 @@ private:
             // Every thread looks at each of an Injection's points.
             const double sharing = group_.members[i].kind == Member::Kind::Tap ? threads : 1;
             const double looked_at = member.points_seen(1 / (bands.hexagons * tiles), 1) / sharing;
-            cycles += threads * (phase_operations + looked_at * point_operations) / gpu_.f32_ops_per_cycle +
+            cycles += threads * (hex_phase_operations + looked_at * point_operations) / gpu_.f32_ops_per_cycle +
                       member.share * turns * cycles_per_cell(i);
             layer_bytes += member.share * (member.layer_bytes + member.direct_bytes);
             new_bytes += member.share * member.per_step_bytes;

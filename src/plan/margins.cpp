@@ -45,10 +45,10 @@ struct Solution {
     std::int64_t growth = 0;
 };
 
-using Reach = std::function<std::int64_t(const Use&)>;
+using Reached = std::function<std::int64_t(const Use&)>;
 
 /// Every producer stays ahead of its consumers.
-std::vector<Order> orders_of(const Group& group, const std::vector<Use>& uses, const Reach& reach) {
+std::vector<Order> orders_of(const Group& group, const std::vector<Use>& uses, const Reached& reach) {
     std::vector<Order> orders;
     for (const Use& use : uses) {
         if (const std::optional<int> producer = group.layers[use.source.layer].member)
@@ -87,7 +87,7 @@ Solution least_growth(const Group& group, const std::vector<Order>& orders, std:
 }
 
 void find_ghost_zones(Group& group, const std::vector<Use>& uses, std::size_t axis, std::int64_t Margin::*side) {
-    const Reach reach = [&](const Use& use) { return use.reach[axis].*side; };
+    const Reached reach = [&](const Use& use) { return use.reach[axis].*side; };
     const Solution solution = least_growth(group, orders_of(group, uses, reach), 0);
     group.growth[axis].*side = solution.growth;
     for (std::size_t i = 0; i < group.members.size(); ++i) group.members[i].margins[axis].*side = solution.distances[i];

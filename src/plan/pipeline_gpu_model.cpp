@@ -11,9 +11,9 @@ namespace {
 using Sweep = Pipeline::Sweep;
 
 // Estimates of what the generated kernels spend. None has been measured on a GPU.
-constexpr double keeping_operations = 2 + index_operations;  ///< A store to a layer, and a share of its loop.
+constexpr double sharing_operations = 2 + index_operations;  ///< A store to a layer, and a share of its loop.
 constexpr double sweep_operations = 40;                      ///< Per thread, to start on a sweep's box.
-constexpr int frame_registers = 32;
+constexpr int pipeline_registers = 32;
 constexpr int sweep_registers = 4;
 /// Each sweep takes several arguments, of which OpenCL promises room for 128.
 constexpr std::size_t most_arguments = 96;
@@ -84,7 +84,7 @@ Cost cost_of(prepare::Program& program, const GpuCosts& costs, const KernelPlan&
 void pipeline_plans(prepare::Program& program, Pipeline pipeline, const device::Gpu& gpu, const Schedule& pins,
                     const Model::Offer& offer) {
     const ir::Kernel& kernel = program.call.kernel;
-    choose_sweeps(kernel, pipeline, keeping_operations, false);
+    choose_sweeps(kernel, pipeline, sharing_operations, false);
     find_margins(pipeline);
     const bool shares = !pipeline.layers.empty();
     KernelPlan plan{.memory = shares                             ? GpuMemory::Shared
@@ -101,7 +101,7 @@ void pipeline_plans(prepare::Program& program, Pipeline pipeline, const device::
         std::ranges::max(pipeline.sweeps, {}, [](const Sweep& sweep) { return sweep.work.size; }).work.size;
     plan.registers =
         std::min(costs.register_limit(threads),
-                 frame_registers + sweep_registers * static_cast<int>(pipeline.sweeps.size()) + largest / 4);
+                 pipeline_registers + sweep_registers * static_cast<int>(pipeline.sweeps.size()) + largest / 4);
     std::vector<Extents> choices{{8, 16, 32, 64}, {32, 64, 128}};
     if (pipeline.rank() > 2) choices = {{1, 4, 8}, {8, 16}, {32, 64}};
     plan.pipeline = std::make_shared<const Pipeline>(std::move(pipeline));

@@ -48,15 +48,15 @@ bool any_keeps(const std::vector<Projection>& totals, std::size_t axis) {
     return std::ranges::any_of(totals, [&](const Projection& total) { return total.keeps[axis]; });
 }
 
-struct Traffic {
+struct ProjectionTraffic {
     double array_bytes = 0;
     double partials = 0;
     double partial_bytes = 0;
 };
 
-Traffic traffic_of(const ir::Kernel& kernel, const StageCounts& counts, const std::vector<Projection>& totals,
-                   const Extents& tile) {
-    Traffic traffic{counts.bytes_written};
+ProjectionTraffic traffic_of(const ir::Kernel& kernel, const StageCounts& counts, const std::vector<Projection>& totals,
+                             const Extents& tile) {
+    ProjectionTraffic traffic{counts.bytes_written};
     for (const Stream& stream : counts.reads) traffic.array_bytes += stream.bytes;
     for (const Projection& total : totals) {
         double partials = real(total.parts(counts.grid, tile));
@@ -141,7 +141,7 @@ KernelPlan projection_plan(prepare::Program& program, const StageCounts& counts,
             std::min(pins.tile[pins.tile.size() - i], i == 1 ? cpu_constants::longest_partial_sum : most_rows);
     }
     const Spread cores = costs.spread(counts.grid, plan.tile, 0);
-    const Traffic traffic = traffic_of(program.call.kernel, counts, totals, plan.tile);
+    const ProjectionTraffic traffic = traffic_of(program.call.kernel, counts, totals, plan.tile);
     const double rows = counts.cells / real(std::clamp<std::int64_t>(counts.grid.back(), 1, plan.tile.back()));
     const double cycles = counts.cells * costs.cycles_per_cell(work, plan.vectors[0]) + traffic.partials * join_cycles +
                           rows * (cpu_constants::row_cycles + lanes_cycles);
@@ -200,7 +200,7 @@ KernelPlan projection_plan(prepare::Program& program, const StageCounts& counts,
     plan.resident_blocks = costs.resident_blocks(threads, plan.registers, plan.layout.bytes);
 
     const Occupancy filled = costs.occupancy(tile_count(grid, plan.tile), plan);
-    const Traffic traffic = traffic_of(kernel, counts, totals, plan.tile);
+    const ProjectionTraffic traffic = traffic_of(kernel, counts, totals, plan.tile);
     const double cycles =
         filled.blocks * threads *
         (plan.coarsen * costs.cycles_per_cell(counts.work, false) + costs.cycles(4 * kept, 0, 8 * kept));

@@ -12,7 +12,7 @@ constexpr double guard_operations = 3;    ///< Per cell of a member that tests w
 constexpr double address_operations = 3;  ///< Per load that no layer serves.
 constexpr double guard_size = 16;         ///< A branch weighs on the compiler as much as this many expressions.
 constexpr double call_words = 8;          ///< For the slow path of a division or a function.
-constexpr double early_loads = 16;        ///< The most words that a compiler loads long before their use.
+constexpr double ring_early_loads = 16;   ///< The most words that a compiler loads long before their use.
 constexpr double early_loads_in_loops = 64;
 constexpr double early_fetches = 24;
 constexpr double map_words = 4;       ///< For the addresses of several rounds, which then overlap.
@@ -90,9 +90,10 @@ RoundCounts RoundCounter::count(const Flow& flow, const Extents& patch) {
     for (const Pressure& pressure : pressures_) {
         if (pressure.positions) positions = position_words + 2 * cells;
         hoisted += pressure.hoisted + (marches ? (flow.depth - 1) * pressure.per_step : 0);
-        round.own_words = std::max(round.own_words, pressure.live + (pressure.calls ? call_words : 0) +
-                                                        std::min(cells * pressure.loaded,
-                                                                 pressure.loops ? early_loads_in_loops : early_loads));
+        round.own_words =
+            std::max(round.own_words,
+                     pressure.live + (pressure.calls ? call_words : 0) +
+                         std::min(cells * pressure.loaded, pressure.loops ? early_loads_in_loops : ring_early_loads));
     }
     round.own_words += hoisted + positions;
     for (const Flow::Turn& turn : flow.turns) {

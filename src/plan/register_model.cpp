@@ -11,9 +11,9 @@ namespace tegula::plan {
 namespace {
 
 // Instructions of one thread, counted in what ptxas makes of the kernels.
-constexpr double round_operations = 12;   ///< To count a round and choose its body.
-constexpr double access_operations = 5;   ///< To test, address and make one access to memory.
-constexpr double thread_operations = 90;  ///< To find its cells.
+constexpr double round_operations = 12;        ///< To count a round and choose its body.
+constexpr double access_operations = 5;        ///< To test, address and make one access to memory.
+constexpr double ring_thread_operations = 90;  ///< To find its cells.
 
 // Registers of one thread, fitted to ptxas.
 constexpr double fixed_registers = 14;
@@ -29,7 +29,6 @@ constexpr double register_greed = 1.12;
 /// A scheduler with w warps issues in w / (w + this) of its cycles. It is small, since a thread's cells are
 /// independent.
 constexpr double stalled_warps = 0.3;
-constexpr double schedulers = 4;
 /// The share of the cells that two blocks both load which one of them does not find in L2.
 constexpr double halo_misses = 0.5;
 /// The most expressions in one turn of the loop, which must stay in the instruction cache; and in a pinned round.
@@ -311,7 +310,7 @@ private:
             offered_words(tile, round, has_shuffles_) > 0 ? round.exchanges * gpu_.barrier_cycles / resident : 0;
         const double block_cycles =
             rounds * (threads * round_cycles(tile, round, traffic, at_edges) / issuing + waits) +
-            threads * thread_operations / gpu_.f32_ops_per_cycle;
+            threads * ring_thread_operations / gpu_.f32_ops_per_cycle;
 
         Cost cost{.launches = 1, .global_bytes = traffic.requested_bytes};
         cost.redundancy = blocks * rounds * threads * cells_of(tile) / std::max(1.0, counts_.cells);

@@ -14,9 +14,9 @@ namespace {
 using namespace ir;
 
 // Estimates of what the generated kernels spend beside their arithmetic. None has been measured on a GPU.
-constexpr double thread_operations = 40;  ///< Per thread, to find its cell.
-constexpr double window_operations = 8;   ///< Per thread, to find a window.
-constexpr double copy_operations = 2.5;   ///< Per element.
+constexpr double staging_thread_operations = 40;  ///< Per thread, to find its cell.
+constexpr double window_operations = 8;           ///< Per thread, to find a window.
+constexpr double copy_operations = 2.5;           ///< Per element.
 constexpr double issue_cycles = 2;  ///< From one of a thread's instructions to the next, if it never waits its turn.
 /// A thread loads up to this many words ahead, or as many as its cell needs registers for anyway.
 constexpr int least_prefetch = 16;
@@ -271,7 +271,7 @@ private:
             moved_bytes += 4 * words_of(type) * elements * (1 + held.layout.copy_turns);
             if (held.loaded && held.stored) unused_bytes += elements / 2 * byte_size(type);
         }
-        const double start = thread_operations + window_operations * real(std::ssize(staging.windows));
+        const double start = staging_thread_operations + window_operations * real(std::ssize(staging.windows));
         const double barriers = barriers_ + 2;
         const double instructions =
             threads * (start + barriers) + issuing * thread.instructions + copy_operations * copied;

@@ -14,7 +14,7 @@ using namespace ir;
 /// A shorter sum that is written out is no faster this way.
 constexpr std::size_t fewest_terms = 6;
 constexpr std::int64_t longest_period = 1024;
-constexpr std::int64_t most_rows = 4096;
+constexpr std::int64_t most_window_rows = 4096;
 constexpr std::int64_t widest_entry = 64;
 constexpr std::int64_t most_variants = 256;
 constexpr std::int64_t longest_reach = 1 << 22;
@@ -168,7 +168,8 @@ private:
             term.signal.width *= extent;
             term.sample = build_.add(build_.mul(term.sample, shape[axis]), at_start_(load.args[axis]));
         }
-        const bool fits = term.signal.width > 0 && term.signal.width <= widest_entry && term.signal.rows() <= most_rows;
+        const bool fits =
+            term.signal.width > 0 && term.signal.width <= widest_entry && term.signal.rows() <= most_window_rows;
         return fits && intervals_.extent(load.var, 0) > 0 ? std::optional(term) : std::nullopt;
     }
 

@@ -9,8 +9,6 @@ namespace {
 /// Below this, neither a subscript's arithmetic nor that here can wrap.
 constexpr Wide largest = Wide{1} << 60;
 
-Wide floor_div(Wide value, Wide divisor) { return value / divisor - (value % divisor < 0 ? 1 : 0); }
-
 }  // namespace
 
 bool must_agree(std::vector<Digit> digits, Wide gap) {

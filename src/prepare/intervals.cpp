@@ -12,8 +12,6 @@ using namespace ir;
 
 Wide wide(Scalar value) { return value.type == Type::U64 ? Wide{value.bits} : Wide{value.as_int()}; }
 
-Wide floor_div(Wide a, Wide b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
-
 /// The bounds of a function that is monotonic in each operand.
 template <class Function>
 Interval corners(Interval a, Interval b, Function f) {

@@ -11,6 +11,8 @@ namespace tegula::prepare {
 /// Holds every integer type's values, and their sums.
 __extension__ using Wide = __int128;
 
+inline Wide floor_div(Wide a, Wide b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
+
 /// The integers from `lo` to `hi`, both included.
 struct Interval {
     Wide lo = 0;

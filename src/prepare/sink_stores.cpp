@@ -8,9 +8,9 @@ namespace {
 
 using namespace ir;
 
-using Elements = std::map<std::vector<ExprId>, VarId>;
+using Scalars = std::map<std::vector<ExprId>, VarId>;
 
-void redirect_stores(Block& block, VarId array, const Elements& elements) {
+void redirect_stores(Block& block, VarId array, const Scalars& elements) {
     for (Stmt& stmt : block) {
         auto* store = as<Store>(stmt);
         if (store != nullptr && store->var == array) {
@@ -22,7 +22,7 @@ void redirect_stores(Block& block, VarId array, const Elements& elements) {
 
 void sink(Kernel& kernel, Block& cell, VarId array) {
     Builder build(kernel);
-    Elements elements;
+    Scalars elements;
     for (const Store* store : stores_to(cell, array)) {
         if (!elements.contains(store->subscripts)) {
             elements[store->subscripts] = kernel.add(Var{kernel[array].name, kernel[array].type});

@@ -13,7 +13,7 @@ using namespace ir;
 constexpr std::int64_t most_held_words = 512;
 constexpr std::int64_t largest_held_variable = 32;
 /// A bundle that pushes more in a cell keeps its words in an array.
-constexpr std::int64_t most_atoms = 1024;
+constexpr std::int64_t most_pushed_atoms = 1024;
 
 class CellWriter {
 public:
@@ -165,7 +165,7 @@ private:
                             words <= most_moved_singly;
         if (defers) run.outputs.clear();
         Local& local = locals_[number];
-        const bool in_array = bundle.rolled || words > most_atoms || push > most_moved_singly;
+        const bool in_array = bundle.rolled || words > most_pushed_atoms || push > most_moved_singly;
         if ((bundle.read_inside || defers) && in_array) {
             local.shelf = {
                 code_.array(first.filter != nullptr ? first.filter->name : "items", pushed_type(first), words, true),

@@ -12,7 +12,7 @@ namespace tegula::streamit {
 namespace {
 
 using syntax::fail;
-using Kind = Expression::Kind;
+using ExpressionKind = Expression::Kind;
 
 /// A chain such as a long sum nests to its left without brackets.
 constexpr int tallest_expression = 600;
@@ -154,21 +154,21 @@ Expression ExpressionParser::expression() {
         Expression chosen = expression();
         expect(":");
         Expression otherwise = expression();
-        return finish({Kind::Choice}, first, std::move(left), std::move(chosen), std::move(otherwise));
+        return finish({ExpressionKind::Choice}, first, std::move(left), std::move(chosen), std::move(otherwise));
     }
     if (ahead().kind != Token::Kind::Symbol || !ahead().text.ends_with('=')) return left;
     const Name sign = take().text;
     const Infix* combined = infix(sign.substr(0, sign.size() - 1));
     Expression value = initialiser();
-    return finish({.kind = Kind::Assignment, .op = combined != nullptr ? combined->op : Operator::None}, first,
-                  std::move(left), std::move(value));
+    return finish({.kind = ExpressionKind::Assignment, .op = combined != nullptr ? combined->op : Operator::None},
+                  first, std::move(left), std::move(value));
 }
 
 Expression ExpressionParser::initialiser() {
     if (!at("{")) return expression();
     const Level level(*this);
     const Place& first = take().place;
-    Expression list{Kind::Initialiser};
+    Expression list{ExpressionKind::Initialiser};
     while (!accept("}")) {
         list.operands.push_back(initialiser());
         if (!at("}")) expect(",");
@@ -193,19 +193,19 @@ Expression ExpressionParser::binary(int least_level) {
          next = infix(ahead().text)) {
         take();
         Expression right = binary(next->level + 1);
-        left = finish({.kind = Kind::Binary, .op = next->op}, first, std::move(left), std::move(right));
+        left = finish({.kind = ExpressionKind::Binary, .op = next->op}, first, std::move(left), std::move(right));
     }
     return left;
 }
 
 Expression ExpressionParser::unary() {
     const Place& first = ahead().place;
-    Expression node{Kind::Unary};
+    Expression node{ExpressionKind::Unary};
     if (at("(") && is_primitive(ahead(1).text) && at(")", 2)) {
         take();
-        node = {.kind = Kind::Cast, .name = take().text};
+        node = {.kind = ExpressionKind::Cast, .name = take().text};
     } else if (at("++") || at("--")) {
-        node = {.kind = Kind::StepBefore, .op = at("++") ? Operator::Add : Operator::Subtract};
+        node = {.kind = ExpressionKind::StepBefore, .op = at("++") ? Operator::Add : Operator::Subtract};
     } else if (at("-") || at("!") || at("~") || at("+")) {
         node.op = at("-")   ? Operator::Negate
                   : at("!") ? Operator::Not
@@ -227,14 +227,14 @@ Expression ExpressionParser::postfix() {
         if (accept("[")) {
             Expression subscript = expression();
             expect("]");
-            value = finish({Kind::Element}, first, std::move(value), std::move(subscript));
+            value = finish({ExpressionKind::Element}, first, std::move(value), std::move(subscript));
         } else if (accept(".")) {
             if (at("(", 1)) fail(ahead().place, "teleport messages and native functions are not supported");
             const Name member = name("a member's name").text;
-            value = finish({.kind = Kind::Member, .name = member}, first, std::move(value));
+            value = finish({.kind = ExpressionKind::Member, .name = member}, first, std::move(value));
         } else if (at("++") || at("--")) {
             const Operator op = take().text == "++" ? Operator::Add : Operator::Subtract;
-            value = finish({.kind = Kind::StepAfter, .op = op}, first, std::move(value));
+            value = finish({.kind = ExpressionKind::StepAfter, .op = op}, first, std::move(value));
         } else {
             return value;
         }
@@ -248,20 +248,20 @@ Expression ExpressionParser::primary() {
         expect(")");
         return inner;
     }
-    Expression node{Kind::Number, token.place, token.text, Operator::None, token.value};
+    Expression node{ExpressionKind::Number, token.place, token.text, Operator::None, token.value};
     if (at("true") || at("false")) {
         node.value = Scalar::boolean(at("true"));
     } else if (at("pi")) {
         node.value = Scalar::real(Type::F32, std::numbers::pi);
     } else if (token.kind == Token::Kind::Imaginary || token.kind == Token::Kind::Text) {
-        node.kind = token.kind == Token::Kind::Text ? Kind::Text : Kind::Imaginary;
+        node.kind = token.kind == Token::Kind::Text ? ExpressionKind::Text : ExpressionKind::Imaginary;
     } else if (is_free_word(token) && (at("(", 1) || !is_primitive(token.text))) {
-        node.kind = at("(", 1) ? Kind::Call : Kind::Variable;
+        node.kind = at("(", 1) ? ExpressionKind::Call : ExpressionKind::Variable;
     } else if (token.kind != Token::Kind::Number) {
         expected("a value");
     }
     take();
-    if (node.kind == Kind::Call) node.operands = arguments();
+    if (node.kind == ExpressionKind::Call) node.operands = arguments();
     return finish(std::move(node), token.place);
 }
 

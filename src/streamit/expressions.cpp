@@ -12,11 +12,12 @@ namespace {
 
 using ir::Op;
 using syntax::fail;
-using Kind = Expression::Kind;
+using ExpressionKind = Expression::Kind;
 using TypeKind = DataType::Kind;
 
 bool is_place(const Expression& expression) {
-    return expression.kind == Kind::Variable || expression.kind == Kind::Element || expression.kind == Kind::Member;
+    return expression.kind == ExpressionKind::Variable || expression.kind == ExpressionKind::Element ||
+           expression.kind == ExpressionKind::Member;
 }
 
 }  // namespace
@@ -97,9 +98,9 @@ Value Evaluator::member(const Expression& expression) {
 
 Value Evaluator::locate(const Expression& expression) {
     const Descent descent(*this, expression.place);
-    if (expression.kind == Kind::Variable) return variable(expression);
-    if (expression.kind == Kind::Element) return element(expression);
-    if (expression.kind == Kind::Member) return member(expression);
+    if (expression.kind == ExpressionKind::Variable) return variable(expression);
+    if (expression.kind == ExpressionKind::Element) return element(expression);
+    if (expression.kind == ExpressionKind::Member) return member(expression);
     Value value = evaluate(expression);
     if (value.type->kind != TypeKind::Complex) return value;
     Value held = temporary(value.type, &expression);
@@ -110,8 +111,9 @@ Value Evaluator::locate(const Expression& expression) {
 Value Evaluator::assignment(const Expression& expression) {
     const Expression& target = expression.operands[0];
     const Expression* root = &target;
-    while (is_place(*root) && root->kind != Kind::Variable) root = root->operands.data();
-    if (root->kind != Kind::Variable) fail(target.place, "only a variable, an element or a member can be changed");
+    while (is_place(*root) && root->kind != ExpressionKind::Variable) root = root->operands.data();
+    if (root->kind != ExpressionKind::Variable)
+        fail(target.place, "only a variable, an element or a member can be changed");
     const Value where = locate(target);
     if (expression.op == Operator::None && !where.type->is_real()) {
         initialise(where, expression.operands[1]);
@@ -124,12 +126,12 @@ Value Evaluator::assignment(const Expression& expression) {
         return value;
     }
     Value old = fetch(where);
-    const Value operand = expression.kind == Kind::Assignment ? evaluate(expression.operands[1])
-                                                              : Value{type(TypeKind::Int), Atom::integer(1)};
+    const Value operand = expression.kind == ExpressionKind::Assignment ? evaluate(expression.operands[1])
+                                                                        : Value{type(TypeKind::Int), Atom::integer(1)};
     Value changed = converted(binary(expression.op, old, operand, expression), where.type, expression.place, true);
     if (where.type->is_real()) changed.atom = code_.named(changed.atom, where.variable->name);
     assign(where, changed, expression.place);
-    return expression.kind == Kind::StepAfter ? old : changed;
+    return expression.kind == ExpressionKind::StepAfter ? old : changed;
 }
 
 Atom Evaluator::truth(const Expression& expression) {
@@ -184,24 +186,25 @@ const DataType* Evaluator::type_of(const Expression& expression) {
         return result;
     };
     switch (expression.kind) {
-        case Kind::Variable: return variable(expression).type;
-        case Kind::Element:
-        case Kind::Member: {
+        case ExpressionKind::Variable: return variable(expression).type;
+        case ExpressionKind::Element:
+        case ExpressionKind::Member: {
             // One that has no such part is refused when it runs.
             const DataType* whole = type_of(operands[0]);
             const auto found = std::ranges::find(whole->members, expression.name, &DataType::Member::name);
             return found != whole->members.end() ? found->type : whole->element != nullptr ? whole->element : whole;
         }
-        case Kind::Call: return type_of_call(expression, widest(0, TypeKind::Int));
-        case Kind::Cast: return world_.types.named(expression.name);
-        case Kind::Unary: return expression.op == Operator::Not ? type(TypeKind::Boolean) : widest(0, TypeKind::Int);
-        case Kind::Binary:
+        case ExpressionKind::Call: return type_of_call(expression, widest(0, TypeKind::Int));
+        case ExpressionKind::Cast: return world_.types.named(expression.name);
+        case ExpressionKind::Unary:
+            return expression.op == Operator::Not ? type(TypeKind::Boolean) : widest(0, TypeKind::Int);
+        case ExpressionKind::Binary:
             if (expression.op >= Operator::Less) return type(TypeKind::Boolean);
             return widest(0, expression.op >= Operator::BitAnd ? TypeKind::Boolean : TypeKind::Int);
-        case Kind::Choice: return widest(1, TypeKind::Boolean);
-        case Kind::Assignment:
-        case Kind::StepBefore:
-        case Kind::StepAfter: return type_of(operands[0]);
+        case ExpressionKind::Choice: return widest(1, TypeKind::Boolean);
+        case ExpressionKind::Assignment:
+        case ExpressionKind::StepBefore:
+        case ExpressionKind::StepAfter: return type_of(operands[0]);
         default: return evaluate(expression).type;
     }
 }
@@ -210,28 +213,29 @@ Value Evaluator::evaluate(const Expression& expression) {
     if (is_place(expression)) return fetch(locate(expression));
     const Descent descent(*this, expression.place);
     switch (expression.kind) {
-        case Kind::Number: {
+        case ExpressionKind::Number: {
             const Type held = expression.value.type;
             return {type(held == Type::Bool  ? TypeKind::Boolean
                          : held == Type::I32 ? TypeKind::Int
                                              : TypeKind::Float),
                     Atom::of(expression.value)};
         }
-        case Kind::Imaginary: return {type(TypeKind::Complex), Atom::zero(Type::F32), Atom::of(expression.value)};
-        case Kind::Text:
+        case ExpressionKind::Imaginary:
+            return {type(TypeKind::Complex), Atom::zero(Type::F32), Atom::of(expression.value)};
+        case ExpressionKind::Text:
             return {.type = type(TypeKind::Text), .pieces = {{type(TypeKind::Text), {}, unquote(expression.name)}}};
-        case Kind::Call: return call(expression);
-        case Kind::Cast:
+        case ExpressionKind::Call: return call(expression);
+        case ExpressionKind::Cast:
             return converted(evaluate(expression.operands[0]), world_.types.named(expression.name), expression.place,
                              true);
-        case Kind::Unary: return unary(expression);
-        case Kind::Binary: {
+        case ExpressionKind::Unary: return unary(expression);
+        case ExpressionKind::Binary: {
             if (expression.op == Operator::And || expression.op == Operator::Or) return logic(expression);
             const Value left = evaluate(expression.operands[0]);
             return binary(expression.op, left, evaluate(expression.operands[1]), expression);
         }
-        case Kind::Choice: return choice(expression);
-        case Kind::Initialiser: fail(expression.place, "braces can only give an array its value");
+        case ExpressionKind::Choice: return choice(expression);
+        case ExpressionKind::Initialiser: fail(expression.place, "braces can only give an array its value");
         default: return assignment(expression);
     }
 }

@@ -11,7 +11,7 @@ namespace tegula::streamit {
 namespace {
 
 using ir::Op;
-using Kind = DataType::Kind;
+using TypeKind = DataType::Kind;
 
 /// The most that one firing may print, in numbers and texts.
 constexpr std::int64_t most_log_entries = 1 << 18;
@@ -49,7 +49,7 @@ public:
 
 private:
     static Atom first_word() { return Atom::integer(0); }
-    VariablePtr counter(Name name) { return machine.declare(name, world_.types.of(Kind::Int), nullptr); }
+    VariablePtr counter(Name name) { return machine.declare(name, world_.types.of(TypeKind::Int), nullptr); }
     Atom value_of(const VariablePtr& counter) { return machine.load(counter, first_word()); }
     void advance(const VariablePtr& counter) {
         machine.store(counter, first_word(), code_.binary(Op::Add, value_of(counter), Atom::integer(1)), node_.place);
@@ -149,8 +149,9 @@ private:
             if (evaluator.scope[i]->name == firing_counter) around.firings = evaluator.scope[i];
         }
         if (const std::int64_t words = firing_.behaviour.log_words; words > 0) {
-            pushed_.log = machine.declare(
-                "printed", world_.types.array(world_.types.of(Kind::Double), words, node_.place), &node_.name, true);
+            pushed_.log =
+                machine.declare("printed", world_.types.array(world_.types.of(TypeKind::Double), words, node_.place),
+                                &node_.name, true);
         }
         pops_ = counter("pops");
         pushes_ = counter("pushes");

@@ -17,7 +17,7 @@ namespace {
 
 using ir::Op;
 using syntax::fail;
-using Kind = DataType::Kind;
+using TypeKind = DataType::Kind;
 
 struct MathFunction {
     Name name;
@@ -61,13 +61,13 @@ const Function* Evaluator::helper_for(const Expression& site) const {
 
 const DataType* Evaluator::type_of_call(const Expression& site, const DataType* widest_argument) {
     if (const Function* helper = helper_for(site)) return resolve(helper->result);
-    if (site.name == "iter") return type(Kind::Int);
+    if (site.name == "iter") return type(TypeKind::Int);
     if (is_tape_function(site.name) && surroundings.item != nullptr) return surroundings.item;
     if (makes_vector(site.name)) return world_.types.named(site.name);
-    if (site.name == "csqrt") return type(Kind::Complex);
-    const bool is_complex = widest_argument->kind == Kind::Complex;
-    if (is_complex && (site.name == "abs" || site.name == "arg")) return type(Kind::Float);
-    return widest_argument->is_integer() && !keeps_ints(site.name) ? type(Kind::Float) : widest_argument;
+    if (site.name == "csqrt") return type(TypeKind::Complex);
+    const bool is_complex = widest_argument->kind == TypeKind::Complex;
+    if (is_complex && (site.name == "abs" || site.name == "arg")) return type(TypeKind::Float);
+    return widest_argument->is_integer() && !keeps_ints(site.name) ? type(TypeKind::Float) : widest_argument;
 }
 
 Value Evaluator::call(const Expression& site) {
@@ -90,8 +90,8 @@ Value Evaluator::call(const Expression& site) {
     expect_arguments(site, function->arguments);
     std::vector<Value> arguments;
     for (const Expression& argument : site.operands) arguments.push_back(evaluate(argument));
-    if (arguments[0].type->kind == Kind::Complex || site.name == "csqrt" || site.name == "arg")
-        return complex_function(site, converted(arguments[0], type(Kind::Complex), site.place));
+    if (arguments[0].type->kind == TypeKind::Complex || site.name == "csqrt" || site.name == "arg")
+        return complex_function(site, converted(arguments[0], type(TypeKind::Complex), site.place));
     return real_function(site, arguments);
 }
 
@@ -99,39 +99,39 @@ Value Evaluator::tape_function(const Expression& site) {
     expect_arguments(site, site.name == "peek" || site.name == "push" ? 1 : 0);
     if (site.name == "iter" ? !surroundings.firings : !surroundings.push)
         fail(site.place, fmt::format("'{}' can only be used in a filter's 'work' or 'prework'", site.name));
-    if (site.name == "iter") return fetch({.type = type(Kind::Int), .variable = surroundings.firings});
+    if (site.name == "iter") return fetch({.type = type(TypeKind::Int), .variable = surroundings.firings});
     if (site.name == "pop") return fetch(surroundings.peek(Atom::integer(0), true, site.place));
     if (site.name == "peek") return fetch(surroundings.peek(integer(site.operands[0]), false, site.place));
     const Value item = evaluate(site.operands[0]);
     assign(surroundings.push(site.place), item, site.operands[0].place);
-    return {type(Kind::Void)};
+    return {type(TypeKind::Void)};
 }
 
 Value Evaluator::print(const Expression& site) {
     const bool ends_line = site.name == "println";
-    std::vector<Piece> pieces = {{type(Kind::Text)}};
+    std::vector<Piece> pieces = {{type(TypeKind::Text)}};
     if (!ends_line || !site.operands.empty()) {
         expect_arguments(site, 1);
         pieces = pieces_of(evaluate(site.operands[0]), site.place);
     }
     pieces.back().ending = ends_line ? Piece::Ending::Line : Piece::Ending::Item;
     for (const Piece& piece : pieces) surroundings.print(piece, site.place);
-    return {type(Kind::Void)};
+    return {type(TypeKind::Void)};
 }
 
 Value Evaluator::vector(const Expression& site) {
     Value result = temporary(world_.types.named(site.name), &site);
     expect_arguments(site, result.type->words);
     for (std::int64_t i = 0; i < result.type->words; ++i)
-        assign({type(Kind::Float), Atom::integer(i), {}, result.variable}, evaluate(site.operands[i]), site.place);
+        assign({type(TypeKind::Float), Atom::integer(i), {}, result.variable}, evaluate(site.operands[i]), site.place);
     return result;
 }
 
 Value Evaluator::array_from_file(const Expression& site) {
     expect_arguments(site, 2);
-    const Value name = converted(evaluate(site.operands[0]), type(Kind::Text), site.operands[0].place);
+    const Value name = converted(evaluate(site.operands[0]), type(TypeKind::Text), site.operands[0].place);
     const std::string path = find_file(name.pieces[0].text, site.place);
-    const DataType* element = type(site.name.ends_with("int") ? Kind::Int : Kind::Float);
+    const DataType* element = type(site.name.ends_with("int") ? TypeKind::Int : TypeKind::Float);
     const std::int64_t length = constant(site.operands[1], "an array's length");
     Value result = temporary(world_.types.array(element, length, site.place), &site);
     std::error_code ignored;
@@ -149,8 +149,8 @@ Value Evaluator::array_from_file(const Expression& site) {
 }
 
 Value Evaluator::real_function(const Expression& site, const std::vector<Value>& arguments) {
-    Kind kind = keeps_ints(site.name) ? Kind::Int : Kind::Float;
-    for (const Value& argument : arguments) kind = std::max(kind, std::min(argument.type->kind, Kind::Double));
+    TypeKind kind = keeps_ints(site.name) ? TypeKind::Int : TypeKind::Float;
+    for (const Value& argument : arguments) kind = std::max(kind, std::min(argument.type->kind, TypeKind::Double));
     const DataType* common = type(kind);
     const Op op = math_function(site.name)->op;
     const Atom first = converted(arguments[0], common, site.operands[0].place).atom;
@@ -177,7 +177,7 @@ Value Evaluator::complex_function(const Expression& site, const Value& argument)
     const auto polar = [&](const Atom& length, const Atom& turn) {
         return Value{argument.type, times(length, of(Op::Cos, turn)), times(length, of(Op::Sin, turn))};
     };
-    if (site.name == "abs" || site.name == "arg") return {type(Kind::Float), site.name == "abs" ? size() : angle()};
+    if (site.name == "abs" || site.name == "arg") return {type(TypeKind::Float), site.name == "abs" ? size() : angle()};
     if (site.name == "exp") return polar(of(Op::Exp, x), y);
     if (site.name == "log") return {argument.type, of(Op::Log, size()), angle()};
     if (site.name == "sqrt" || site.name == "csqrt") {

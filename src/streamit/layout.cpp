@@ -19,7 +19,7 @@ constexpr std::int64_t least_chunk_cells = 256;
 /// A tape with more rows than this would touch too many lines and pages at once.
 constexpr std::int64_t most_rows = 1024;
 /// A graph that changes between host and GPU more often runs its whole middle on the host.
-constexpr int most_parts = 5;
+constexpr int most_changes = 5;
 
 Graph graph_of(World& world, const Stream& top) {
     set_up(world);
@@ -46,7 +46,7 @@ void cut_into_parts(Layout& layout) {
     for (const Region& region : regions) on_host.push_back(layout.options.gpu && region.serial);
     int changes = 0;
     for (std::size_t i = 1; i < regions.size(); ++i) changes += on_host[i] != on_host[i - 1] ? 1 : 0;
-    if (changes >= most_parts)
+    if (changes >= most_changes)
         std::fill(std::find(on_host.begin(), on_host.end(), true),
                   std::find(on_host.rbegin(), on_host.rend(), true).base(), true);
     for (std::size_t i = 0; i < regions.size(); ++i) {

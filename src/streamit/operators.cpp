@@ -12,7 +12,7 @@ namespace {
 
 using ir::Op;
 using syntax::fail;
-using Kind = DataType::Kind;
+using TypeKind = DataType::Kind;
 
 bool is_vector(const DataType* type) {
     return type->name == "float2" || type->name == "float3" || type->name == "float4";
@@ -43,28 +43,28 @@ Op operation_for(Operator op, bool of_integers) {
 Value Evaluator::converted(const Value& value, const DataType* to, const Place& place, bool cast) {
     const DataType* from = value.type;
     if (from == to) return value;
-    const bool narrows = from->kind > Kind::Int && to->is_integer();
+    const bool narrows = from->kind > TypeKind::Int && to->is_integer();
     if (!from->is_real() || !to->is_number() || (narrows && !cast)) {
         const std::string advice = from->is_real() && narrows ? fmt::format("; cast it with ({})", to->name)
-                                   : from->kind == Kind::Complex && to->is_real() ? "; take its .real"
-                                                                                  : "";
+                                   : from->kind == TypeKind::Complex && to->is_real() ? "; take its .real"
+                                                                                      : "";
         fail(place, fmt::format("{} is needed here, but this is {}{}", to->name, from->name, advice));
     }
-    if (to->kind == Kind::Complex) return {to, code_.convert(Type::F32, value.atom), Atom::zero(Type::F32)};
-    if (to->kind == Kind::Bit) return {to, code_.convert(Type::I32, code_.convert(Type::Bool, value.atom))};
+    if (to->kind == TypeKind::Complex) return {to, code_.convert(Type::F32, value.atom), Atom::zero(Type::F32)};
+    if (to->kind == TypeKind::Bit) return {to, code_.convert(Type::I32, code_.convert(Type::Bool, value.atom))};
     return {to, code_.convert(to->computed(), value.atom)};
 }
 
 Value Evaluator::unary(const Expression& expression) {
     const Expression& operand = expression.operands[0];
-    if (expression.op == Operator::Not) return {type(Kind::Boolean), code_.unary(Op::Not, truth(operand))};
+    if (expression.op == Operator::Not) return {type(TypeKind::Boolean), code_.unary(Op::Not, truth(operand))};
     Value value = evaluate(operand);
     const bool flips = expression.op == Operator::Complement;
-    if (flips && value.type->kind == Kind::Bit)
+    if (flips && value.type->kind == TypeKind::Bit)
         return {value.type, code_.binary(Op::Xor, value.atom, Atom::integer(1))};
     if (flips ? !value.type->is_integer() : !value.type->is_number())
         fail(expression.place, fmt::format("this operator does not apply to {}", value.type->name));
-    if (value.type->is_integer()) value = converted(value, type(Kind::Int), expression.place);
+    if (value.type->is_integer()) value = converted(value, type(TypeKind::Int), expression.place);
     if (expression.op == Operator::None) return value;
     value.atom = code_.unary(flips ? Op::Not : Op::Neg, value.atom);
     if (!value.type->is_real()) value.imaginary = code_.unary(Op::Neg, value.imaginary);
@@ -72,25 +72,26 @@ Value Evaluator::unary(const Expression& expression) {
 }
 
 std::vector<Piece> Evaluator::pieces_of(const Value& value, const Place& place) {
-    if (value.type->kind == Kind::Text) return value.pieces;
+    if (value.type->kind == TypeKind::Text) return value.pieces;
     if (value.type->is_real()) return {{value.type, value.atom}};
     if (!value.type->is_number()) fail(place, fmt::format("{} cannot be printed", value.type->name));
-    return {{type(Kind::Float), value.atom},
-            {type(Kind::Text), {}, " + "},
-            {type(Kind::Float), value.imaginary},
-            {type(Kind::Text), {}, "i"}};
+    return {{type(TypeKind::Float), value.atom},
+            {type(TypeKind::Text), {}, " + "},
+            {type(TypeKind::Float), value.imaginary},
+            {type(TypeKind::Text), {}, "i"}};
 }
 
 Value Evaluator::binary(Operator op, const Value& left, const Value& right, const Expression& site) {
-    if (op == Operator::Add && (left.type->kind == Kind::Text || right.type->kind == Kind::Text)) {
-        Value joined{.type = type(Kind::Text), .pieces = pieces_of(left, site.place)};
+    if (op == Operator::Add && (left.type->kind == TypeKind::Text || right.type->kind == TypeKind::Text)) {
+        Value joined{.type = type(TypeKind::Text), .pieces = pieces_of(left, site.place)};
         std::ranges::copy(pieces_of(right, site.place), std::back_inserter(joined.pieces));
         return joined;
     }
     const bool bitwise = op >= Operator::BitAnd && op <= Operator::BitXor;
     const bool shifts = op == Operator::ShiftLeft || op == Operator::ShiftRight;
-    const DataType* common = type(std::max({left.type->kind, right.type->kind, bitwise ? Kind::Boolean : Kind::Int}));
-    if (common->kind == Kind::Record && op <= Operator::Divide && (is_vector(left.type) || left.type->is_real()) &&
+    const DataType* common =
+        type(std::max({left.type->kind, right.type->kind, bitwise ? TypeKind::Boolean : TypeKind::Int}));
+    if (common->kind == TypeKind::Record && op <= Operator::Divide && (is_vector(left.type) || left.type->is_real()) &&
         (is_vector(right.type) || right.type->is_real())) {
         return vector_operation(op, left, right, site);
     }
@@ -105,8 +106,8 @@ Value Evaluator::real_operation(Operator op, const DataType* common, const Atom&
                                 const Place& place) {
     const Op operation = operation_for(op, common->is_integer());
     if (op == Operator::Greater || op == Operator::AtLeast)
-        return {type(Kind::Boolean), code_.binary(operation, right, left)};
-    if (op >= Operator::Less) return {type(Kind::Boolean), code_.binary(operation, left, right)};
+        return {type(TypeKind::Boolean), code_.binary(operation, right, left)};
+    if (op >= Operator::Less) return {type(TypeKind::Boolean), code_.binary(operation, left, right)};
     if ((operation == Op::FloorDiv || operation == Op::Mod) && common->is_integer() && right.lo <= 0 && right.hi >= 0) {
         machine_.require(code_.binary(Op::Ne, right, Atom::integer(0)), place,
                          [] { return "this divides an int by zero"; });
@@ -119,7 +120,7 @@ Value Evaluator::real_operation(Operator op, const DataType* common, const Atom&
 }
 
 Value Evaluator::complex_operation(Operator op, const Value& left, const Value& right, const Place& place) {
-    const DataType* complex = type(Kind::Complex);
+    const DataType* complex = type(TypeKind::Complex);
     const Value x = converted(left, complex, place);
     const Value y = converted(right, complex, place);
     const Op operation = operation_for(op, false);
@@ -133,7 +134,7 @@ Value Evaluator::complex_operation(Operator op, const Value& left, const Value& 
     if (op == Operator::Add || op == Operator::Subtract) return by_parts(x.atom, y.atom, x.imaginary, y.imaginary);
     if (op == Operator::Equal || op == Operator::Unequal) {
         const Value parts = by_parts(x.atom, y.atom, x.imaginary, y.imaginary);
-        return {type(Kind::Boolean),
+        return {type(TypeKind::Boolean),
                 code_.binary(op == Operator::Equal ? Op::And : Op::Or, parts.atom, parts.imaginary)};
     }
     if (op != Operator::Multiply && op != Operator::Divide) fail(place, "this operator does not apply to a complex");
@@ -153,7 +154,7 @@ Value Evaluator::vector_operation(Operator op, const Value& left, const Value& r
     const auto part = [&](const Value& value, const Atom& word) {
         if (value.type->is_real()) return code_.convert(Type::F32, value.atom);
         const Value whole = converted(value, result.type, site.place);
-        return fetch({type(Kind::Float), code_.binary(Op::Add, whole.atom, word), {}, whole.variable}).atom;
+        return fetch({type(TypeKind::Float), code_.binary(Op::Add, whole.atom, word), {}, whole.variable}).atom;
     };
     machine_.each_word(result.type->words, site.place, [&](const Atom& word) {
         const Atom first = part(left, word);

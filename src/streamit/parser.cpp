@@ -11,7 +11,7 @@ namespace tegula::streamit {
 namespace {
 
 using syntax::fail;
-using Kind = Statement::Kind;
+using StatementKind = Statement::Kind;
 
 class Parser : public ExpressionParser {
 public:
@@ -145,7 +145,7 @@ private:
     }
 
     Statement block() {
-        Statement result{Kind::Block, expect("{").place};
+        Statement result{StatementKind::Block, expect("{").place};
         while (!accept("}")) {
             if (ahead().kind == Token::Kind::End) expected("'}'");
             result.body.push_back(statement());
@@ -155,12 +155,12 @@ private:
 
     /// A declaration, an expression, or nothing before `end`.
     Statement simple(Name end) {
-        Statement result{Kind::Block, ahead().place};
+        Statement result{StatementKind::Block, ahead().place};
         if (at_declaration()) {
-            result.kind = Kind::Declare;
+            result.kind = StatementKind::Declare;
             declarations(result.declarations);
         } else if (!at(end)) {
-            result.kind = Kind::Evaluate;
+            result.kind = StatementKind::Evaluate;
             result.expressions.push_back(expression());
         }
         expect(end);
@@ -175,8 +175,8 @@ private:
 
     Statement loop() {
         const Token& word = take();
-        Statement result{word.text == "do" ? Kind::DoLoop : Kind::Loop, word.place};
-        result.body.resize(3, {Kind::Block, word.place});
+        Statement result{word.text == "do" ? StatementKind::DoLoop : StatementKind::Loop, word.place};
+        result.body.resize(3, {StatementKind::Block, word.place});
         if (word.text == "while") condition(result);
         if (word.text == "for") {
             expect("(");
@@ -201,7 +201,7 @@ private:
         if (at("{")) return block();
         if (at("for") || at("while") || at("do")) return loop();
         if (at("add") || at("body") || at("loop") || at("split") || at("join") || at("enqueue")) return wiring();
-        Statement result{Kind::If, ahead().place};
+        Statement result{StatementKind::If, ahead().place};
         if (accept("if")) {
             condition(result);
             result.body.push_back(statement());
@@ -209,13 +209,13 @@ private:
             return result;
         }
         if (accept("return")) {
-            result.kind = Kind::Return;
+            result.kind = StatementKind::Return;
             if (context_.loop != nullptr) context_.loop->returns = true;
             if (!at(";")) result.expressions.push_back(expression());
         } else if (at("break") || at("continue")) {
             if (context_.loop == nullptr) fail(result.place, fmt::format("'{}' must be inside a loop", ahead().text));
-            result.kind = take().text == "break" ? Kind::Break : Kind::Continue;
-            if (result.kind == Kind::Break) context_.loop->breaks = true;
+            result.kind = take().text == "break" ? StatementKind::Break : StatementKind::Continue;
+            if (result.kind == StatementKind::Break) context_.loop->breaks = true;
         } else {
             return simple(";");
         }
@@ -227,17 +227,19 @@ private:
         const Token& word = take();
         if (!context_.composite)
             fail(word.place, fmt::format("'{}' belongs in a pipeline, a split-join or a feedback loop", word.text));
-        Statement result{Kind::Enqueue, word.place};
+        Statement result{StatementKind::Enqueue, word.place};
         if (word.text == "enqueue") {
             result.expressions.push_back(expression());
         } else if (word.text == "split" || word.text == "join") {
-            result.kind = word.text == "split" ? Kind::Split : Kind::Join;
-            if (!at("roundrobin") && (result.kind == Kind::Join || !at("duplicate")))
-                expected(result.kind == Kind::Join ? "'roundrobin'" : "'roundrobin' or 'duplicate'");
+            result.kind = word.text == "split" ? StatementKind::Split : StatementKind::Join;
+            if (!at("roundrobin") && (result.kind == StatementKind::Join || !at("duplicate")))
+                expected(result.kind == StatementKind::Join ? "'roundrobin'" : "'roundrobin' or 'duplicate'");
             result.name = take().text;
             if (at("(")) result.expressions = arguments();
         } else {
-            result.kind = word.text == "add" ? Kind::Add : word.text == "body" ? Kind::Body : Kind::LoopBack;
+            result.kind = word.text == "add"    ? StatementKind::Add
+                          : word.text == "body" ? StatementKind::Body
+                                                : StatementKind::LoopBack;
             child(result);
             if (at("to")) refuse_messages();
             if (result.anonymous && !at(";")) return result;

@@ -8,10 +8,10 @@
 namespace tegula::streamit {
 namespace {
 
-using Kind = DataType::Kind;
+using TypeKind = DataType::Kind;
 
 constexpr std::int64_t endings = 3;
-constexpr auto first_text = static_cast<std::int64_t>(Kind::Text);
+constexpr auto first_text = static_cast<std::int64_t>(TypeKind::Text);
 
 template <class Float>
 void append_float(Float value, std::string& text) {
@@ -33,10 +33,12 @@ void append_float(Float value, std::string& text) {
     text.append(all[mantissa.size() + 1] == '-' ? "E-" : "E").append(exponent.substr(exponent.find_first_not_of('0')));
 }
 
-void append_number(Kind kind, double value, std::string& text) {
-    if (kind == Kind::Float) return append_float(static_cast<float>(value), text);
-    if (kind == Kind::Double) return append_float(value, text);
-    text += kind != Kind::Boolean ? std::to_string(static_cast<std::int32_t>(value)) : value != 0 ? "true" : "false";
+void append_number(TypeKind kind, double value, std::string& text) {
+    if (kind == TypeKind::Float) return append_float(static_cast<float>(value), text);
+    if (kind == TypeKind::Double) return append_float(value, text);
+    text += kind != TypeKind::Boolean ? std::to_string(static_cast<std::int32_t>(value))
+            : value != 0              ? "true"
+                                      : "false";
 }
 
 }  // namespace
@@ -63,7 +65,7 @@ std::int64_t append_log(const double* log, const World& world, std::int64_t room
         if (tag / endings >= first_text) {
             text += world.texts[tag / endings - first_text];
         } else {
-            append_number(static_cast<Kind>(tag / endings), log[2 + 2 * entry], text);
+            append_number(static_cast<TypeKind>(tag / endings), log[2 + 2 * entry], text);
         }
         const auto ending = static_cast<Piece::Ending>(tag % endings);
         if (ending == Piece::Ending::Line) text += '\n';

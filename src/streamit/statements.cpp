@@ -11,7 +11,7 @@ namespace {
 
 using ir::Op;
 using syntax::fail;
-using Kind = Statement::Kind;
+using StatementKind = Statement::Kind;
 
 constexpr int deepest_descent = 1000;
 
@@ -90,7 +90,7 @@ void Evaluator::block(const std::vector<Statement>& statements) {
     for (const Statement& statement : statements) {
         const Atom why = escape();
         if (why.known() && !why.is(Stays)) break;
-        if (why.known() || statement.kind == Kind::Declare) {
+        if (why.known() || statement.kind == StatementKind::Declare) {
             execute(statement);
         } else {
             unless_escaped([&] { execute(statement); });
@@ -116,7 +116,7 @@ void Evaluator::loop(const Statement& statement) {
     const std::size_t outer = scope.size();
     execute(statement.body[0]);
     const Expression* test = statement.expressions.empty() ? nullptr : statement.expressions.data();
-    const bool tests_first = test != nullptr && statement.kind == Kind::Loop;
+    const bool tests_first = test != nullptr && statement.kind == StatementKind::Loop;
     const Operator op = tests_first && test->kind == Expression::Kind::Binary ? test->op : Operator::None;
     LoopParts parts{.origin = &statement, .or_equal = op == Operator::AtMost || op == Operator::AtLeast};
     parts.test = [&] { return tests_first ? truth(*test) : Atom::of(Scalar::boolean(true)); };
@@ -138,7 +138,7 @@ void Evaluator::loop(const Statement& statement) {
             statement.breaks || statement.returns ? forget(Continues) : set_escape(Atom::integer(Stays));
         unless_escaped([&] {
             scoped(statement.body[2]);
-            if (statement.kind != Kind::DoLoop) return;
+            if (statement.kind != StatementKind::DoLoop) return;
             set_escape(code_.select(truth(*test), Atom::integer(Stays), Atom::integer(Breaks)));
         });
         return code_.binary(Op::Ne, escape(), Atom::integer(Stays));
@@ -151,23 +151,23 @@ void Evaluator::loop(const Statement& statement) {
 void Evaluator::execute(const Statement& statement) {
     const Descent descent(*this, statement.place);
     switch (statement.kind) {
-        case Kind::Block: return block(statement.body);
-        case Kind::Declare:
+        case StatementKind::Block: return block(statement.body);
+        case StatementKind::Declare:
             for (const Declaration& declaration : statement.declarations) declare(declaration);
             return;
-        case Kind::Evaluate: evaluate(statement.expressions[0]); return;
-        case Kind::If: {
+        case StatementKind::Evaluate: evaluate(statement.expressions[0]); return;
+        case StatementKind::If: {
             const auto arm = [&](std::size_t which) {
                 if (which < statement.body.size()) scoped(statement.body[which]);
             };
             return machine_.branch(
                 truth(statement.expressions[0]), [&] { arm(0); }, [&] { arm(1); });
         }
-        case Kind::Loop:
-        case Kind::DoLoop: return loop(statement);
-        case Kind::Break: return set_escape(Atom::integer(Breaks));
-        case Kind::Continue: return set_escape(Atom::integer(Continues));
-        case Kind::Return:
+        case StatementKind::Loop:
+        case StatementKind::DoLoop: return loop(statement);
+        case StatementKind::Break: return set_escape(Atom::integer(Breaks));
+        case StatementKind::Continue: return set_escape(Atom::integer(Continues));
+        case StatementKind::Return:
             if (statement.expressions.empty() == (result_.variable != nullptr)) {
                 fail(statement.place, result_.variable ? fmt::format("this function must return {}", result_.type->name)
                                                        : "this function returns no value");

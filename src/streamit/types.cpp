@@ -8,22 +8,22 @@
 
 namespace tegula::streamit {
 
-using Kind = DataType::Kind;
+using TypeKind = DataType::Kind;
 
 Types::Types()
-    : store_{{Kind::Boolean, "boolean"},
-             {Kind::Bit, "bit"},
-             {Kind::Int, "int"},
-             {Kind::Float, "float", 1, Type::F32},
-             {Kind::Double, "double", 1, Type::F64},
-             {Kind::Complex, "complex", 2, Type::F32},
-             {Kind::Array},
-             {Kind::Record},
-             {Kind::Text, "a string", 0},
-             {Kind::Void, "void", 0}} {
+    : store_{{TypeKind::Boolean, "boolean"},
+             {TypeKind::Bit, "bit"},
+             {TypeKind::Int, "int"},
+             {TypeKind::Float, "float", 1, Type::F32},
+             {TypeKind::Double, "double", 1, Type::F64},
+             {TypeKind::Complex, "complex", 2, Type::F32},
+             {TypeKind::Array},
+             {TypeKind::Record},
+             {TypeKind::Text, "a string", 0},
+             {TypeKind::Void, "void", 0}} {
     for (const DataType& type : store_) named_[type.name] = &type;
-    const DataType* real = of(Kind::Float);
-    store_[static_cast<std::size_t>(Kind::Complex)].members = {{"real", real, 0}, {"imag", real, 1}};
+    const DataType* real = of(TypeKind::Float);
+    store_[static_cast<std::size_t>(TypeKind::Complex)].members = {{"real", real, 0}, {"imag", real, 1}};
     add_record("float2", {{"x", real}, {"y", real}}, {});
     add_record("float3", {{"x", real}, {"y", real}, {"z", real}}, {});
     add_record("float4", {{"x", real}, {"y", real}, {"z", real}, {"w", real}}, {});
@@ -47,13 +47,19 @@ const DataType* Types::array(const DataType* element, std::int64_t length, const
     if (length < 0) syntax::fail(place, fmt::format("an array's length cannot be {}", length));
     std::string name = element->name;
     name.insert(std::min(name.find('['), name.size()), fmt::format("[{}]", length));
-    return arrays_[{element, length}] = add(
-               {Kind::Array, name, length * element->words, element->storage, element, length, {}, element->depth + 1},
-               place);
+    return arrays_[{element, length}] = add({TypeKind::Array,
+                                             name,
+                                             length * element->words,
+                                             element->storage,
+                                             element,
+                                             length,
+                                             {},
+                                             element->depth + 1},
+                                            place);
 }
 
 const DataType* Types::add_record(Name name, std::vector<DataType::Member> members, const Place& place) {
-    DataType record{Kind::Record, std::string(name), 0, members.empty() ? Type::I32 : members[0].type->storage};
+    DataType record{TypeKind::Record, std::string(name), 0, members.empty() ? Type::I32 : members[0].type->storage};
     for (DataType::Member& member : members) {
         member.offset = record.words;
         record.words += member.type->words;

@@ -11,12 +11,13 @@
 namespace tegula::syntax {
 namespace {
 
-using Op = ast::Operator::Kind;
+using OperatorKind = ast::Operator::Kind;
 using WriteKind = CellRules::Write::Kind;
 
 WriteKind kind_of(const ast::Assign& assign) {
     if (!assign.compound) return WriteKind::Set;
-    return assign.compound->kind == Op::Add || assign.compound->kind == Op::Sub ? WriteKind::Add : WriteKind::Scale;
+    return assign.compound->kind == OperatorKind::Add || assign.compound->kind == OperatorKind::Sub ? WriteKind::Add
+                                                                                                    : WriteKind::Scale;
 }
 
 void check_compound(const ast::Assign& assign, Type type) {
@@ -24,7 +25,7 @@ void check_compound(const ast::Assign& assign, Type type) {
     const std::string& name = assign.target.text;
     if (type == Type::Bool)
         fail(place, fmt::format("'{}' gives a number, but '{}' holds bool; use 'or' or 'and'", place.text(), name));
-    if (is_integer(type) && assign.compound->kind == Op::Div) {
+    if (is_integer(type) && assign.compound->kind == OperatorKind::Div) {
         fail(place,
              fmt::format("'/=' gives a float, but '{0}' holds {1}; write '{0} = {0} // ...'", name, type_name(type)));
     }
@@ -81,7 +82,8 @@ void Checker::write(const ast::Assign& assign) {
     if (kind == WriteKind::Set) {
         out_.store(target, converted);
     } else if (kind == WriteKind::Add) {
-        out_.store(target, assign.compound->kind == Op::Sub ? negated(out_, converted) : converted, ir::Update::Add);
+        out_.store(target, assign.compound->kind == OperatorKind::Sub ? negated(out_, converted) : converted,
+                   ir::Update::Add);
     } else {
         const Value product = apply_binary(out_, *assign.compound, out_.load(target, shared), given);
         out_.store(target, coerce(out_, product, whole.type));

@@ -11,7 +11,7 @@ namespace tegula::syntax {
 namespace {
 
 using ast::Expr;
-using Op = ast::Operator::Kind;
+using OperatorKind = ast::Operator::Kind;
 
 enum Precedence {
     disjunction,
@@ -25,24 +25,30 @@ enum Precedence {
     sum,
     product,
     sign,
-    power
+    exponent
 };
 
 struct Spelling {
     std::string_view text;
-    Op op;
+    OperatorKind op;
     Precedence precedence;
 };
 
-constexpr Spelling binary_operators[] = {
-    {"or", Op::Or, disjunction}, {"and", Op::And, conjunction}, {"==", Op::Eq, comparison}, {"!=", Op::Ne, comparison},
-    {"<", Op::Lt, comparison},   {"<=", Op::Le, comparison},    {">", Op::Gt, comparison},  {">=", Op::Ge, comparison},
-    {"|", Op::BitOr, bit_or},    {"^", Op::BitXor, bit_xor},    {"&", Op::BitAnd, bit_and}, {"<<", Op::Shl, shift},
-    {">>", Op::Shr, shift},      {"+", Op::Add, sum},           {"-", Op::Sub, sum},        {"*", Op::Mul, product},
-    {"/", Op::Div, product},     {"//", Op::FloorDiv, product}, {"%", Op::Mod, product},    {"**", Op::Pow, power}};
+constexpr Spelling binary_operators[] = {{"or", OperatorKind::Or, disjunction}, {"and", OperatorKind::And, conjunction},
+                                         {"==", OperatorKind::Eq, comparison},  {"!=", OperatorKind::Ne, comparison},
+                                         {"<", OperatorKind::Lt, comparison},   {"<=", OperatorKind::Le, comparison},
+                                         {">", OperatorKind::Gt, comparison},   {">=", OperatorKind::Ge, comparison},
+                                         {"|", OperatorKind::BitOr, bit_or},    {"^", OperatorKind::BitXor, bit_xor},
+                                         {"&", OperatorKind::BitAnd, bit_and},  {"<<", OperatorKind::Shl, shift},
+                                         {">>", OperatorKind::Shr, shift},      {"+", OperatorKind::Add, sum},
+                                         {"-", OperatorKind::Sub, sum},         {"*", OperatorKind::Mul, product},
+                                         {"/", OperatorKind::Div, product},     {"//", OperatorKind::FloorDiv, product},
+                                         {"%", OperatorKind::Mod, product},     {"**", OperatorKind::Pow, exponent}};
 
-constexpr Spelling unary_operators[] = {
-    {"not", Op::Not, negation}, {"-", Op::Sub, sign}, {"+", Op::Add, sign}, {"~", Op::Invert, sign}};
+constexpr Spelling unary_operators[] = {{"not", OperatorKind::Not, negation},
+                                        {"-", OperatorKind::Sub, sign},
+                                        {"+", OperatorKind::Add, sign},
+                                        {"~", OperatorKind::Invert, sign}};
 
 template <std::size_t count>
 const Spelling* find(const Spelling (&table)[count], const Token& token, int weakest) {
@@ -145,7 +151,7 @@ Expr ExpressionParser::binary(int weakest) {
         extend(left, Expr::Kind::Chain);
         left.operators.push_back({spelling->op, here()});
         take();
-        if (spelling->op == Op::Pow) {
+        if (spelling->op == OperatorKind::Pow) {
             const Nested nested(*this);
             left.operands.push_back(binary(sign));
         } else {

@@ -9,10 +9,10 @@
 namespace tegula::syntax {
 namespace {
 
-using Op = ast::Operator::Kind;
+using OperatorKind = ast::Operator::Kind;
 
-constexpr std::pair<std::string_view, Op> compound_operators[] = {
-    {"+=", Op::Add}, {"-=", Op::Sub}, {"*=", Op::Mul}, {"/=", Op::Div}};
+constexpr std::pair<std::string_view, OperatorKind> compound_operators[] = {
+    {"+=", OperatorKind::Add}, {"-=", OperatorKind::Sub}, {"*=", OperatorKind::Mul}, {"/=", OperatorKind::Div}};
 
 /// What to say of a statement that starts with `word` and is no assignment.
 std::string statement_advice(const std::string& word) {

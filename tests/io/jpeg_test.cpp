@@ -11,7 +11,7 @@ class Jpeg : public Formats {
     void SetUp() override { need("jpg"); }
 };
 
-const io::Request grey = parameter(Type::U8, {-1, -1});
+const io::Request jpeg_grey = parameter(Type::U8, {-1, -1});
 
 TEST_F(Jpeg, ComesBackWithinAFewLevels) {
     const Array picture = Array::zeros(Type::U8, {19, 21, 3});
@@ -22,7 +22,7 @@ TEST_F(Jpeg, ComesBackWithinAFewLevels) {
 }
 
 TEST_F(Jpeg, HoldsEightBitsOfGreyOrColour) {
-    EXPECT_EQ(read("plain", contents_of(write("a.jpg", array_of("[[300,900]]", Type::U16, 2))), grey),
+    EXPECT_EQ(read("plain", contents_of(write("a.jpg", array_of("[[300,900]]", Type::U16, 2))), jpeg_grey),
               "u8[1, 2] 255 255");
     EXPECT_THAT(said, ElementsAre(HasSubstr("2 of 2 values were clipped to 0..255")));
     EXPECT_THAT(error_of([&] { write("a.jpg", {Type::U8, {2, 2, 4}}); }), HasSubstr("jpg holds no alpha channel"));
@@ -31,11 +31,11 @@ TEST_F(Jpeg, HoldsEightBitsOfGreyOrColour) {
 
 TEST_F(Jpeg, RefusesDamage) {
     std::string file = contents_of(write("a.jpg", ramp(Type::U8, {16, 16})));
-    expect_truncations_refused("a.jpg", file, grey, 3);
-    EXPECT_THAT(read("a.jpg", file.substr(0, file.size() - 40) + "\xff\xd9", grey), HasSubstr("premature end"));
+    expect_truncations_refused("a.jpg", file, jpeg_grey, 3);
+    EXPECT_THAT(read("a.jpg", file.substr(0, file.size() - 40) + "\xff\xd9", jpeg_grey), HasSubstr("premature end"));
     file.replace(file.find("\xff\xc0") + 5, 4, "\xea\x60\xea\x60");
-    EXPECT_THAT(read("a.jpg", file, grey), HasSubstr("too short for 60000 by 60000 pixels"));
-    EXPECT_THAT(read("a.jpg", "GIF89a and so on", grey), HasSubstr("not a JPEG file"));
+    EXPECT_THAT(read("a.jpg", file, jpeg_grey), HasSubstr("too short for 60000 by 60000 pixels"));
+    EXPECT_THAT(read("a.jpg", "GIF89a and so on", jpeg_grey), HasSubstr("not a JPEG file"));
 }
 
 }  // namespace

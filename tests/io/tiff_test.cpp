@@ -73,23 +73,23 @@ Page row_of(std::uint32_t width, std::uint32_t bits, const std::string& samples,
     return {tags, {samples}};
 }
 
-const io::Request grey = parameter(Type::F64, {-1, -1});
+const io::Request tiff_grey = parameter(Type::F64, {-1, -1});
 const io::Request three_axes = parameter(Type::F64, {-1, -1, -1});
 
 TEST_F(Tiff, ValuesArriveAsStored) {
-    EXPECT_EQ(read("a.tif", tiff_of({row_of(1, 16, "\1\2")}), grey), "f64[1, 1] 513");
-    EXPECT_EQ(read("plain", tiff_of({row_of(1, 16, "\1\2")}, true), grey), "f64[1, 1] 258");
-    EXPECT_EQ(read("a.tiff", tiff_of({row_of(2, 12, "\xff\xf0\x01")}), grey), "f64[1, 2] 4095 1");
-    EXPECT_EQ(read("a.tif", tiff_of({row_of(1, 8, "\xfe", {{SampleFormat, {2}}})}), grey), "f64[1, 1] -2");
-    EXPECT_EQ(read("a.tif", tiff_of({row_of(1, 16, "\0\x3e"s, {{SampleFormat, {3}}})}), grey), "f64[1, 1] 1.5");
-    EXPECT_EQ(read("a.tif", tiff_of({row_of(3, 8, "\xfe\7", {{Compression, {32773}}})}), grey), "f64[1, 3] 7 7 7");
+    EXPECT_EQ(read("a.tif", tiff_of({row_of(1, 16, "\1\2")}), tiff_grey), "f64[1, 1] 513");
+    EXPECT_EQ(read("plain", tiff_of({row_of(1, 16, "\1\2")}, true), tiff_grey), "f64[1, 1] 258");
+    EXPECT_EQ(read("a.tiff", tiff_of({row_of(2, 12, "\xff\xf0\x01")}), tiff_grey), "f64[1, 2] 4095 1");
+    EXPECT_EQ(read("a.tif", tiff_of({row_of(1, 8, "\xfe", {{SampleFormat, {2}}})}), tiff_grey), "f64[1, 1] -2");
+    EXPECT_EQ(read("a.tif", tiff_of({row_of(1, 16, "\0\x3e"s, {{SampleFormat, {3}}})}), tiff_grey), "f64[1, 1] 1.5");
+    EXPECT_EQ(read("a.tif", tiff_of({row_of(3, 8, "\xfe\7", {{Compression, {32773}}})}), tiff_grey), "f64[1, 3] 7 7 7");
     EXPECT_THAT(said, IsEmpty());
 }
 
 TEST_F(Tiff, ScalesInvertsAndExpands) {
-    EXPECT_EQ(read("a.tif", tiff_of({row_of(4, 2, "\x1b")}), grey), "f64[1, 4] 0 85 170 255");
-    EXPECT_EQ(read("a.tif", tiff_of({row_of(2, 1, "\x80", {{Colours, {0}}})}), grey), "f64[1, 2] 0 255");
-    EXPECT_EQ(read("a.tif", tiff_of({row_of(1, 16, "\1\0"s, {{Colours, {0}}})}), grey), "f64[1, 1] 65534");
+    EXPECT_EQ(read("a.tif", tiff_of({row_of(4, 2, "\x1b")}), tiff_grey), "f64[1, 4] 0 85 170 255");
+    EXPECT_EQ(read("a.tif", tiff_of({row_of(2, 1, "\x80", {{Colours, {0}}})}), tiff_grey), "f64[1, 2] 0 255");
+    EXPECT_EQ(read("a.tif", tiff_of({row_of(1, 16, "\1\0"s, {{Colours, {0}}})}), tiff_grey), "f64[1, 1] 65534");
     const Page palette = row_of(2, 1, "\x40", {{Colours, {3}}, {Palette, {65535, 0, 0, 0, 0, 200 * 257}}});
     EXPECT_EQ(read("a.tif", tiff_of({palette}), three_axes), "f64[1, 2, 3] 255 0 0 0 0 200");
     const Page cyan = row_of(1, 8, "\xff\0\0\0"s, {{Colours, {5}}, {Samples, {4}}});
@@ -103,7 +103,7 @@ TEST_F(Tiff, JoinsPlanesAndTiles) {
 
     Page tiles{{{Width, {17}}, {Height, {18}}, {Bits, {8}}, {TileWidth, {16}}, {TileHeight, {16}}}};
     for (char tile = 0; tile < 4; ++tile) tiles.pieces.emplace_back(256, tile);
-    const Array picture = io::read_file(scratch.write("a.tif", tiff_of({tiles})), grey);
+    const Array picture = io::read_file(scratch.write("a.tif", tiff_of({tiles})), tiff_grey);
     ASSERT_EQ(picture.shape, (Shape{18, 17}));
     for (int i = 0; i < picture.size(); ++i) EXPECT_EQ(picture.at(i).as_double(), i / 17 / 16 * 2 + i % 17 / 16) << i;
 }
@@ -112,7 +112,7 @@ TEST_F(Tiff, PagesAreTheFirstAxis) {
     const Page thumbnail = row_of(1, 8, "\7", {{Subfile, {1}}});
     const std::string stack = tiff_of({row_of(2, 8, "\1\2"), thumbnail, row_of(2, 8, "\3\4")});
     EXPECT_EQ(read("a.tif", stack, three_axes), "f64[2, 1, 2] 1 2 3 4");
-    EXPECT_THAT(read("a.tif", stack, grey), HasSubstr("is a stack of pictures, which is [2, 1, 2]"));
+    EXPECT_THAT(read("a.tif", stack, tiff_grey), HasSubstr("is a stack of pictures, which is [2, 1, 2]"));
     EXPECT_THAT(read("a.tif", tiff_of({row_of(2, 8, "\1\2"), row_of(1, 8, "\3")}), three_axes),
                 HasSubstr("the first is u8[1, 2], and page 2 is u8[1, 1]"));
 }
@@ -149,13 +149,14 @@ TEST_F(Tiff, RefusesDamage) {
     expect_truncations_refused("a.tif", file, three_axes);
     for (const std::uint32_t compression : {1, 5, 8}) {
         const Page huge = row_of(60000, 8, "ab", {{Height, {60000}}, {Compression, {compression}}});
-        EXPECT_THAT(read("a.tif", tiff_of({huge}), grey), HasSubstr("too short for 60000 by 60000 pixels"));
+        EXPECT_THAT(read("a.tif", tiff_of({huge}), tiff_grey), HasSubstr("too short for 60000 by 60000 pixels"));
     }
     const Page fax = row_of(1 << 30, 1, "ab", {{Height, {1 << 30}}, {Compression, {4}}});
-    EXPECT_THAT(read("a.tif", tiff_of({fax}), grey), testing::ContainsRegex("not enough memory for .* from .*a.tif"));
-    EXPECT_THAT(read("a.tif", tiff_of({row_of(9, 8, "ab", {{Compression, {8}}})}), grey), HasSubstr("is damaged"));
-    EXPECT_THAT(read("a.tif", tiff_of({row_of(1, 24, "abc")}), grey), HasSubstr("24 bits are not supported"));
-    EXPECT_THAT(read("a.tif", "GIF89a and so on", grey), HasSubstr("not a TIFF file"));
+    EXPECT_THAT(read("a.tif", tiff_of({fax}), tiff_grey),
+                testing::ContainsRegex("not enough memory for .* from .*a.tif"));
+    EXPECT_THAT(read("a.tif", tiff_of({row_of(9, 8, "ab", {{Compression, {8}}})}), tiff_grey), HasSubstr("is damaged"));
+    EXPECT_THAT(read("a.tif", tiff_of({row_of(1, 24, "abc")}), tiff_grey), HasSubstr("24 bits are not supported"));
+    EXPECT_THAT(read("a.tif", "GIF89a and so on", tiff_grey), HasSubstr("not a TIFF file"));
 }
 
 }  // namespace

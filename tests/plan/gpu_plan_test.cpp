@@ -20,7 +20,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
-const std::string large = "H=16384 W=16384 steps=240";
+const std::string gpu_large = "H=16384 W=16384 steps=240";
 const std::string cube = "D=512 H=512 W=512 steps=240";
 
 std::string example(const std::string& name) {
@@ -46,10 +46,10 @@ std::string kernels_of(const std::string& source, const std::string& words, cons
 
 TEST(GpuPlans, TakeManyStepsForEachPassOverMemory) {
     const double plane_updates = 240.0 * 16384 * 16384;
-    const plan::KernelReport flat = only_kernel(heat, large, on(gpu));
+    const plan::KernelReport flat = only_kernel(heat, gpu_large, on(gpu));
     EXPECT_EQ(flat.gpu.value().memory, "registers");
     EXPECT_LT(flat.global_bytes / plane_updates, 1.2);
-    EXPECT_GE(only_kernel(heat, large, on(gpu, "tiling=none")).global_bytes / plane_updates, 8);
+    EXPECT_GE(only_kernel(heat, gpu_large, on(gpu, "tiling=none")).global_bytes / plane_updates, 8);
     EXPECT_LT(only_kernel(example("heat3d"), cube, on(gpu)).global_bytes / (240.0 * 512 * 512 * 512), 3.2);
 }
 
@@ -66,7 +66,7 @@ TEST(GpuPlans, HonourEachMemoryInEachRank) {
 TEST(GpuPlans, HonourBlockAndCoarsenInEachVariant) {
     for (const std::string memory : {"global", "readonly", "shared", "registers"}) {
         const plan::GpuReport report =
-            only_kernel(heat, large, on(gpu, "block=32x4 coarsen=3 memory=" + memory)).gpu.value();
+            only_kernel(heat, gpu_large, on(gpu, "block=32x4 coarsen=3 memory=" + memory)).gpu.value();
         EXPECT_THAT(report.block, ElementsAre(32, 4)) << memory;
         EXPECT_EQ(report.coarsen, 3) << memory;
     }
@@ -89,7 +89,7 @@ TEST(GpuPlans, FitEachDevice) {
 }
 
 TEST(GpuPlans, SayWhenRegistersAreTooFew) {
-    const plan::Report report = explain(outline(heat, large), on(gpu, "depth=200 memory=registers"));
+    const plan::Report report = explain(outline(heat, gpu_large), on(gpu, "depth=200 memory=registers"));
     ASSERT_EQ(report.dropped_pins.size(), 1);
     EXPECT_EQ(report.dropped_pins[0].pin, "depth=200");
     EXPECT_THAT(report.dropped_pins[0].reason, HasSubstr("would not fit in registers"));
@@ -104,10 +104,11 @@ TEST(GpuPlans, RefuseRegistersForAReadThatABorderSendsToVeryManyPlaces) {
 
 TEST(RegisterTiles, UseShufflesAndNoBarrierWithinOneWarp) {
     const std::string pins = "memory=registers depth=4 coarsen=4 block=";
-    EXPECT_THAT(kernels_of(heat, large, pins + "32"),
+    EXPECT_THAT(kernels_of(heat, gpu_large, pins + "32"),
                 AllOf(HasSubstr("__shfl_up_sync"), Not(HasSubstr("__syncthreads"))));
-    EXPECT_THAT(kernels_of(heat, large, pins + "64"), AllOf(HasSubstr("__shfl_up_sync"), HasSubstr("__syncthreads")));
-    EXPECT_THAT(kernels_of(heat, large, pins + "32", driver::Target::OpenCl),
+    EXPECT_THAT(kernels_of(heat, gpu_large, pins + "64"),
+                AllOf(HasSubstr("__shfl_up_sync"), HasSubstr("__syncthreads")));
+    EXPECT_THAT(kernels_of(heat, gpu_large, pins + "32", driver::Target::OpenCl),
                 AllOf(Not(HasSubstr("shfl")), HasSubstr("barrier(")));
 }
 
@@ -124,7 +125,7 @@ TEST(GpuPlans, KeepLongSubscriptsForLongArrays) {
 }
 
 TEST(GpuPlans, TakeTheNextCandidateAfterASpill) {
-    driver::Planned planned(outline(heat, large), device::find(gpu), {});
+    driver::Planned planned(outline(heat, gpu_large), device::find(gpu), {});
     const plan::Report first = planned.plan.report;
     const emit::Source source = planned.print(driver::Target::Cuda);
     std::vector<runtime::KernelUsage> usage(source.entries.size());

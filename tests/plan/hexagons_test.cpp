@@ -16,7 +16,7 @@ using driver::explain;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const std::string large = "H=4096 W=4096 steps=64";
+const std::string hex_large = "H=4096 W=4096 steps=64";
 
 plan::Hexagons hexagons_of(const std::string& source) {
     const auto program = prepare::prepare(outline(source, "H=100 W=200 steps=10"));
@@ -64,7 +64,7 @@ INSTANTIATE_TEST_SUITE_P(Plans, HexagonPins, testing::Values(cpu, gpu),
 TEST_P(HexagonPins, HoldForAnyDepthAndTile) {
     for (const auto& [depth, launches] : {std::pair{1, 128}, {4, 33}, {7, 20}, {2147483647, 2}}) {
         const plan::Report report =
-            explain(outline(heat, large), on(GetParam(), "tiling=hex tile=1x32 depth=" + std::to_string(depth)));
+            explain(outline(heat, hex_large), on(GetParam(), "tiling=hex tile=1x32 depth=" + std::to_string(depth)));
         EXPECT_TRUE(report.dropped_pins.empty());
         EXPECT_EQ(report.kernels.at(0).tiling, "hex");
         EXPECT_EQ(report.kernels.at(0).launches, launches);
@@ -75,7 +75,7 @@ TEST_P(HexagonPins, HoldForAnyDepthAndTile) {
 
 TEST_P(HexagonPins, GiveWayToGhostZonesWhereTheOuterAxisWraps) {
     const std::string torus = stepping("u[y: H, x: W] = u[y-1, x] + u[y, x+1]", "border wrap");
-    const plan::Report report = explain(outline(torus, large), on(GetParam(), "tiling=hex depth=4"));
+    const plan::Report report = explain(outline(torus, hex_large), on(GetParam(), "tiling=hex depth=4"));
     ASSERT_EQ(report.dropped_pins.size(), 1);
     EXPECT_EQ(report.dropped_pins[0].pin, "tiling=hex");
     EXPECT_THAT(report.dropped_pins[0].reason, HasSubstr("'u' wraps around"));
@@ -84,7 +84,7 @@ TEST_P(HexagonPins, GiveWayToGhostZonesWhereTheOuterAxisWraps) {
 
 TEST_P(HexagonPins, LeaveAnInnerAxisThatWrapsWhole) {
     const std::string tube = stepping("u[y: 1..H, x: W] = u[y-1, x] + u[y, x+1]", "border wrap");
-    const plan::Report report = explain(outline(tube, large), on(GetParam(), "tiling=hex tile=8x32"));
+    const plan::Report report = explain(outline(tube, hex_large), on(GetParam(), "tiling=hex tile=8x32"));
     EXPECT_THAT(report.kernels.at(0).tile, ElementsAre(8, 4096));
     ASSERT_EQ(report.dropped_pins.size(), 1);
     EXPECT_THAT(report.dropped_pins[0].reason, HasSubstr("axis 1 wraps"));
@@ -94,7 +94,7 @@ TEST_P(HexagonPins, ChangeNoCode) {
     const auto source = [](const std::string& words, const std::string& pins) {
         return driver::generated_source(outline(heat, words), on(GetParam(), "tiling=hex " + pins));
     };
-    EXPECT_TRUE(source(large, "") == source("H=3000 W=5001 steps=1", "depth=3 tile=7x40"));
+    EXPECT_TRUE(source(hex_large, "") == source("H=3000 W=5001 steps=1", "depth=3 tile=7x40"));
 }
 
 TEST(Hexagons, WinInAVolumeWhateverTheStepCount) {
@@ -108,7 +108,7 @@ TEST(Hexagons, WinInAVolumeWhateverTheStepCount) {
 
 TEST_P(HexagonPins, AreAmongCandidatesThatSpanTheSpace) {
     std::string all;
-    for (const plan::Candidate& candidate : explain(outline(heat, large), on(GetParam())).candidates)
+    for (const plan::Candidate& candidate : explain(outline(heat, hex_large), on(GetParam())).candidates)
         all += candidate.schedule + "\n";
     for (const char* pins : {"tiling=none", "ghost depth=1 ", "ghost depth=8 ", "hex depth=1 ", "hex depth=128 "})
         EXPECT_THAT(all, HasSubstr(pins));

@@ -38,14 +38,14 @@ kernel clipped(a: i32[H, W], k: i32[H, W], drive: i32[T]) -> (n: i32[H, W], r: i
     }
 })";
 
-constexpr const char* torus = R"(
-kernel torus(u: f64[D, H, W, 2], T: i32) -> (u) {
+constexpr const char* paired_torus = R"(
+kernel paired_torus(u: f64[D, H, W, 2], T: i32) -> (u) {
     border wrap
     for t: T { u[z: D, y: H, x: W, c: 2] = 0.2 * (u[z - 1, y, x + 1, c] + u[z, y + 1, x - 2, 1 - c] + u[z, y, x - 1, c] + u[z, y, x, c]) }
 })";
 
-constexpr const char* rod = R"(
-kernel rod(u: f32[N], T: i32) -> (u) {
+constexpr const char* float_rod = R"(
+kernel float_rod(u: f32[N], T: i32) -> (u) {
     for t: T {
         u[x: 2..N-1] = 0.25 * (u[x - 2] + u[x - 1] + u[x] + u[x + 1])
         u[0] = u[1]
@@ -99,11 +99,11 @@ TEST_P(Processors, StripsUnderClippedBorders) {
 }
 
 TEST_P(Processors, StripsOnATorus) {
-    expect_strips_agree(torus, {"D=5 H=7 W=259 T=5", "D=1 H=1 W=256 T=3"}, {"depth=2 tile=3x4x100", "depth=5"});
+    expect_strips_agree(paired_torus, {"D=5 H=7 W=259 T=5", "D=1 H=1 W=256 T=3"}, {"depth=2 tile=3x4x100", "depth=5"});
 }
 
 TEST_P(Processors, StripsInOneDimension) {
-    expect_strips_agree(rod, {"N=5003 T=21", "N=600 T=4"}, {"depth=8 tile=1000", "depth=3 tile=37", "depth=64"});
+    expect_strips_agree(float_rod, {"N=5003 T=21", "N=600 T=4"}, {"depth=8 tile=1000", "depth=3 tile=37", "depth=64"});
 }
 
 TEST_P(Processors, ACellThatUsesItsColumnAndTheTime) {
@@ -143,8 +143,8 @@ TEST_P(OtherToolchains, AcceptTheGeneratedCode) {
         return succeeded;
     };
     if (!compiles("")) GTEST_SKIP() << "this machine lacks " << GetParam().command;
-    EXPECT_TRUE(
-        compiles(driver::generated_source(call_of(rod, "N=5003 T=2"), options_of(GetParam().vector_bytes, "depth=2"))));
+    EXPECT_TRUE(compiles(
+        driver::generated_source(call_of(float_rod, "N=5003 T=2"), options_of(GetParam().vector_bytes, "depth=2"))));
     EXPECT_TRUE(compiles(
         driver::generated_source(call_of(assorted, "H=5 W=203"), options_of(GetParam().vector_bytes, "fuse=none"))));
 }

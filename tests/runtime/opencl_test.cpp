@@ -5,7 +5,7 @@
 namespace tegula::runtime {
 namespace {
 
-constexpr const char* source = R"(
+constexpr const char* opencl_source = R"(
 __kernel void reverse(__global int* data, long first, __local int* scratch) {
     __local int* tile = scratch + first;
     const int threads = get_local_size(0) * get_local_size(1), me = get_local_id(1) * get_local_size(0) + get_local_id(0);
@@ -25,7 +25,7 @@ protected:
         backend = open_opencl(0);
     }
 
-    std::unique_ptr<Module> load() { return backend->load(source, {"reverse", "add"}); }
+    std::unique_ptr<Module> load() { return backend->load(opencl_source, {"reverse", "add"}); }
 
     std::unique_ptr<Backend> backend;
 };
@@ -69,7 +69,7 @@ TEST_F(OpenCl, SaysWhatIsWrong) {
     EXPECT_THAT(launching({.block_x = 1024, .block_y = 1024}), fails_with("needs blocks of 1048576 threads"));
     EXPECT_THAT(launching({.scratch_bytes = 1 << 30}), fails_with("needs 1073741824 bytes of shared (local) memory"));
     EXPECT_THAT([&] { backend->load("__kernel void f() { absent = 1; }", {}); }, fails_with("'absent'"));
-    EXPECT_THAT([&] { backend->load(source, {"absent"}); }, fails_with("cannot find the kernel 'absent'"));
+    EXPECT_THAT([&] { backend->load(opencl_source, {"absent"}); }, fails_with("cannot find the kernel 'absent'"));
     EXPECT_THAT([] { open_opencl(99); }, fails_with("there is no OpenCL device 99"));
 }
 

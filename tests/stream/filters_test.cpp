@@ -14,12 +14,12 @@ namespace {
 
 using testing::HasSubstr;
 
-struct Case {
+struct FilterCase {
     const char* source;
     const char* words;
 };
 
-const std::vector<Case> cases = {
+const std::vector<FilterCase> filter_cases = {
     {R"(kernel k(iq: c64[N], a: f32[K], b: f32[L]) -> (y: f32[(N + 14) // 15]) {
         border constant(0) on iq
         let z[n: (N + 4) // 5] = sum[k: K](a[k] * iq[5 * n - k])
@@ -59,7 +59,7 @@ const std::vector<Case> cases = {
     {R"(kernel k(x: f32[N]) -> (y: f32[N]) { border constant(2)  y[n: N] = sum[k: -150..=150](x[n + k]) / 301 })", ""},
 };
 
-ir::Call call_of(const Case& one, std::int64_t length) {
+ir::Call call_of(const FilterCase& one, std::int64_t length) {
     return harness::seeded_call(syntax::Program::parse(one.source, "case.teg"),
                                 fmt::format("N={} {}", length, one.words));
 }
@@ -75,35 +75,37 @@ std::string disagreement(const ir::Call& call, const driver::Options& options) {
 }
 
 TEST(Filters, TakeTheirSumsInBlocks) {
-    for (const Case& one : cases)
+    for (const FilterCase& one : filter_cases)
         EXPECT_THAT(driver::generated_source(call_of(one, 100000), on_cpu()), HasSubstr("    correlate<"))
             << one.source;
 }
 
 TEST(Filters, ShareATileWithTheStagesThatFeedThem) {
-    EXPECT_EQ(driver::explain(call_of(cases[0], 100000), on_cpu("fuse=all")).kernels.size(), 1);
+    EXPECT_EQ(driver::explain(call_of(filter_cases[0], 100000), on_cpu("fuse=all")).kernels.size(), 1);
 }
 
 TEST(Filters, HaveTheSameCodeForAnyLargeTapCount) {
-    EXPECT_EQ(driver::generated_source(call_of({cases[1].source, "K=200"}, 50000), on_cpu()),
-              driver::generated_source(call_of({cases[1].source, "K=333"}, 70001), on_cpu()));
+    EXPECT_EQ(driver::generated_source(call_of({filter_cases[1].source, "K=200"}, 50000), on_cpu()),
+              driver::generated_source(call_of({filter_cases[1].source, "K=333"}, 70001), on_cpu()));
 }
 
 TEST(Filters, AgreeWithTheInterpreter) {
-    for (std::size_t i = 0; i < (runs_all_tests() ? cases.size() : 2); ++i) {
+    for (std::size_t i = 0; i < (runs_all_tests() ? filter_cases.size() : 2); ++i) {
         for (const auto& [length, schedule] :
              {std::pair(1009, "fuse=all tile=7"), {2003, "fuse=all tile=333"}, {1500, "fuse=all"}})
-            EXPECT_EQ(disagreement(call_of(cases[i], length), on_cpu(schedule)), "") << cases[i].source << schedule;
+            EXPECT_EQ(disagreement(call_of(filter_cases[i], length), on_cpu(schedule)), "")
+                << filter_cases[i].source << schedule;
     }
 }
 
 TEST(Filters, AgreeOnShortSignalsAndInStreams) {
     if (!runs_all_tests()) GTEST_SKIP() << "it compiles many programs; set TEGULA_TEST_ALL=1";
-    for (const Case& one : cases) {
+    for (const FilterCase& one : filter_cases) {
         for (const std::int64_t length : {0, 1, 67, 211})
             EXPECT_EQ(disagreement(call_of(one, length), on_cpu()), "") << one.source << length;
     }
-    for (const int i : {0, 1, 4, 7}) EXPECT_EQ(departure({cases[i].source, cases[i].words, 5003, 1500, on_cpu()}), "");
+    for (const int i : {0, 1, 4, 7})
+        EXPECT_EQ(departure({filter_cases[i].source, filter_cases[i].words, 5003, 1500, on_cpu()}), "");
 }
 
 TEST(Recurrences, AgreeWithTheInterpreterOnFewChannelsAndOnMany) {
@@ -121,7 +123,7 @@ TEST(Recurrences, AgreeWithTheInterpreterOnFewChannelsAndOnMany) {
 }
 
 TEST(Filters, KeepANanWithinItsWindow) {
-    const ir::Call call = call_of(cases[1], 2003);
+    const ir::Call call = call_of(filter_cases[1], 2003);
     call.arguments.at("x").set(700, Scalar::real(Type::F32, NAN));
     EXPECT_EQ(disagreement(call, on_cpu()), "");
 }
