@@ -7,7 +7,16 @@
 namespace tegula::calibrate {
 namespace {
 
-enum GpuKernel : std::uint8_t { Nothing, ArithmeticF32, ArithmeticF64, LoadShared, LoadCached, Copy, Chase, Barriers };
+enum GpuKernel : std::uint8_t {
+    EmptyLaunch,
+    ArithmeticF32,
+    ArithmeticF64,
+    LoadShared,
+    LoadCached,
+    DeviceCopy,
+    Chase,
+    Barriers
+};
 
 // What a thread of the kernels does in one repeat.
 constexpr double thread_operations = 128;
@@ -54,10 +63,10 @@ std::vector<Constant> measure_gpu(runtime::Backend& backend, device::Gpu& gpu, d
     backend.clear(notes.get(), 2 * sizeof(float));
 
     const auto launch = [&](GpuKernel kernel, std::int64_t blocks, int threads, std::int64_t repeats) {
-        const std::array buffers = {data.get(), kernel == Copy ? copied.get() : notes.get()};
+        const std::array buffers = {data.get(), kernel == DeviceCopy ? copied.get() : notes.get()};
         const std::array scalars = {repeats, kernel == LoadCached ? cached : large};
         // The empty kernel goes the way of a time loop's short ones, which on CUDA is in graphs.
-        module->launch(kernel, {buffers, scalars, blocks, threads, 1, 0, kernel == Nothing});
+        module->launch(kernel, {buffers, scalars, blocks, threads, 1, 0, kernel == EmptyLaunch});
     };
     const auto timed = [&](const auto& work) {
         backend.finish();
@@ -101,12 +110,12 @@ std::vector<Constant> measure_gpu(runtime::Backend& backend, device::Gpu& gpu, d
          per_cycle(bytes_per_repeat)},
         {"l2_bandwidth", &gpu.l2_bandwidth, looping(LoadCached, blocks, block),
          per_second(bytes_per_repeat * blocks * block)},
-        {"memory_bandwidth", &gpu.memory_bandwidth, launching(Copy, large / bytes_per_repeat / block, block),
+        {"memory_bandwidth", &gpu.memory_bandwidth, launching(DeviceCopy, large / bytes_per_repeat / block, block),
          per_second(2 * large)},
         {"memory_latency_seconds", &gpu.memory_latency_seconds, looping(Chase, 1, 1), as_it_is, 256},
         {"barrier_cycles", &gpu.barrier_cycles, looping(Barriers, 1, std::min(tile_block, gpu.max_threads_per_block)),
          [&](double taken) { return taken * gpu.clock_hz / barriers_per_repeat; }},
-        {"launch_seconds", &gpu.launch_seconds, launching(Nothing, 1, gpu.warp_size), as_it_is, 256}};
+        {"launch_seconds", &gpu.launch_seconds, launching(EmptyLaunch, 1, gpu.warp_size), as_it_is, 256}};
 
     float lacks_f64 = 0;
     launch(ArithmeticF64, 1, 1, 1);

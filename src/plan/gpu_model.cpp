@@ -18,7 +18,7 @@ constexpr double serial_cycles = 6;       ///< Per operation of a thread that ru
 /// All threads' workspaces together stay within this.
 constexpr double workspace_budget = 48 << 20;
 
-struct BlockShape {
+struct ThreadBlock {
     int x = 1;
     int y = 1;
 };
@@ -53,7 +53,7 @@ public:
                 ? static_cast<int>(std::clamp(
                       std::exp2(std::floor(std::log2(workspace_budget / 8 / counts.workspace_bytes))), 1.0, 256.0))
                 : 256;
-        for (const BlockShape block : blocks_to_try(rank, pins, threads, {256, 128, 64, 32, 8})) {
+        for (const ThreadBlock block : blocks_to_try(rank, pins, threads, {256, 128, 64, 32, 8})) {
             plan.block_x = block.x;
             plan.block_y = block.y;
             set_plain_registers(costs_, counts, pressure, plan);
@@ -109,7 +109,7 @@ private:
         std::vector<Requests> requests;
         for (const Member& member : group.members) requests.push_back(requests_of(program_, member));
         // The block does not depend on the depth or the tile, so that the code does not either.
-        const BlockShape block = blocks_to_try(group.rank(), pins, 512, {32}).front();
+        const ThreadBlock block = blocks_to_try(group.rank(), pins, 512, {32}).front();
         plan.block_x = block.x;
         plan.block_y = block.y;
         set_shared_tile_registers(program_, costs_, plan);
@@ -135,7 +135,7 @@ private:
     }
 
     /// The one tile in which each thread has `coarsen` cells.
-    static std::vector<Extents> tile_of(std::size_t rank, BlockShape block, std::int64_t coarsen) {
+    static std::vector<Extents> tile_of(std::size_t rank, ThreadBlock block, std::int64_t coarsen) {
         std::vector<Extents> choices(rank, {1});
         choices.back() = {block.x * (rank == 1 ? block.y * coarsen : 1)};
         if (rank > 1) choices[rank - 2] = {block.y * coarsen};
@@ -143,8 +143,8 @@ private:
     }
 
     /// Blocks of some number of threads and each of some widths, or the pinned one.
-    std::vector<BlockShape> blocks_to_try(std::size_t rank, const Schedule& pins, int threads,
-                                          const std::vector<int>& widths) const {
+    std::vector<ThreadBlock> blocks_to_try(std::size_t rank, const Schedule& pins, int threads,
+                                           const std::vector<int>& widths) const {
         if (!pins.block.empty()) {
             const std::int64_t x = pins.block[0];
             const std::int64_t y = pins.block.size() > 1 ? pins.block[1] : 1;
@@ -152,7 +152,7 @@ private:
         }
         threads = std::min(threads, gpu_.max_threads_per_block);
         if (rank == 1) return {{threads}};
-        std::vector<BlockShape> blocks;
+        std::vector<ThreadBlock> blocks;
         for (const int width : widths) blocks.push_back({std::min(width, threads), threads / std::min(width, threads)});
         return blocks;
     }

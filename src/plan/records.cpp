@@ -37,7 +37,7 @@ void survey(const Kernel& kernel, const prepare::Steps& steps, std::vector<const
     }
 }
 
-std::vector<Subscripts> accesses_to(const Kernel& kernel, const Block& body, VarId var) {
+std::vector<Subscripts> subscripts_of_accesses(const Kernel& kernel, const Block& body, VarId var) {
     std::vector<Subscripts> accesses;
     for (const Store* store : prepare::stores_to(body, var)) accesses.push_back(store->subscripts);
     for (const ExprId id : all_exprs(kernel, body)) {
@@ -58,7 +58,7 @@ bool are_apart(const Kernel& kernel, const Subscripts& a, const Subscripts& b) {
 void require_one_user(const Kernel& kernel, const std::vector<const Stage*>& stages, VarId record) {
     std::vector<Subscripts> earlier;
     for (const Stage* stage : stages) {
-        const std::vector<Subscripts> accesses = accesses_to(kernel, stage->body, record);
+        const std::vector<Subscripts> accesses = subscripts_of_accesses(kernel, stage->body, record);
         const bool reads_only = !accesses.empty() && std::ranges::count(stage->writes, record, &Write::var) == 0;
         const auto meets_earlier = [&](const Subscripts& at) {
             return !std::ranges::all_of(earlier, [&](const Subscripts& other) { return are_apart(kernel, at, other); });
@@ -169,7 +169,7 @@ Block needed_part(const Kernel& kernel, Block block, const VarSet& dropped, bool
 
 bool owns_records(const Kernel& kernel, const Stage& stage, const Changes& changes) {
     return std::ranges::all_of(stage.writes, [&](const Write& write) {
-        const std::vector<Subscripts> accesses = accesses_to(kernel, stage.body, write.var);
+        const std::vector<Subscripts> accesses = subscripts_of_accesses(kernel, stage.body, write.var);
         const auto has_axis = [&](const Range& range) {
             bool found = false;
             for (std::size_t axis = 0; axis < kernel[write.var].shape.size() && !found; ++axis) {

@@ -30,7 +30,7 @@ constexpr int least_unroll = 8;
 /// The cells of a run are written out, up to this many expressions in all.
 constexpr double most_run_size = 4000;
 
-double words_of(Type type) { return std::max(1, byte_size(type) / 4); }
+double staged_words(Type type) { return std::max(1, byte_size(type) / 4); }
 
 double count_barriers(prepare::Intervals& intervals, const Block& block) {
     double barriers = 0;
@@ -143,7 +143,7 @@ private:
         }
         for (const HeldWindow& held : choice.held) {
             const Window& window = held.window;
-            const double words = words_of(kernel_[window.track.array].type);
+            const double words = staged_words(kernel_[window.track.array].type);
             double accesses = run * window.times();
             if (run > 1 && !window.is_private()) {
                 // The cells of a run share what they read in one stretch of straight code.
@@ -158,7 +158,7 @@ private:
         const ThreadValues threads = threads_of(kernel_, line_, *team_, run);
         const auto add_direct = [&](VarId array, double times) {
             thread.instructions += times;
-            thread.moved_bytes += 4 * words_of(kernel_[array].type) * times;
+            thread.moved_bytes += 4 * staged_words(kernel_[array].type) * times;
             if (!locals_.contains(array)) thread.direct_bytes += byte_size(kernel_[array].type) * times;
         };
         for (const Window* window : choice.direct) {
@@ -234,7 +234,7 @@ private:
         double loaded_words = 0;
         for (const HeldWindow& held : staging.windows) {
             if (held.loaded)
-                loaded_words += words_of(kernel_[held.window.track.array].type) *
+                loaded_words += staged_words(kernel_[held.window.track.array].type) *
                                 real(ceil_div(held.window.size(staging.cells()), threads));
         }
         Pressure pressure = pressure_;
@@ -268,7 +268,7 @@ private:
             const double elements = copies * real(held.window.size(staging.cells()));
             copied += elements;
             copied_bytes += elements * byte_size(type);
-            moved_bytes += 4 * words_of(type) * elements * (1 + held.layout.copy_turns);
+            moved_bytes += 4 * staged_words(type) * elements * (1 + held.layout.copy_turns);
             if (held.loaded && held.stored) unused_bytes += elements / 2 * byte_size(type);
         }
         const double start = staging_thread_operations + window_operations * real(std::ssize(staging.windows));

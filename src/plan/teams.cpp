@@ -17,7 +17,7 @@ using prepare::Write;
 
 /// Loops with fewer turns are not worth sharing, and those that may have more are not a matrix's.
 constexpr std::int64_t fewest_turns = 4;
-constexpr std::int64_t most_turns = 1 << 16;
+constexpr std::int64_t most_team_turns = 1 << 16;
 constexpr std::int64_t largest_team = 128;
 /// Each member may have its own copy of an array this large, or hold a row this long in registers.
 constexpr std::int64_t largest_copied = 64;
@@ -45,7 +45,7 @@ public:
 
     bool can_share(const For& loop) const {
         const std::int64_t turns = program_.intervals.most_iterations(loop.range);
-        return turns <= most_turns && has_independent_turns(program_, loop, totals);
+        return turns <= most_team_turns && has_independent_turns(program_, loop, totals);
     }
 
     std::vector<const For*> shared;
@@ -138,7 +138,7 @@ private:
             if (declare == nullptr || kernel_[declare->var].shape.empty()) continue;
             const VarId array = declare->var;
             const std::int64_t size = prepare::constant_size(kernel_, array).value_or(0);
-            if (size == 0 || size > most_turns) return false;
+            if (size == 0 || size > most_team_turns) return false;
             const auto writes = [&](const For* loop) { return writes_of(loop->body).contains(array); };
             if (size <= largest_copied && std::ranges::none_of(loops_.shared, writes)) continue;
             VarSet unrolled;

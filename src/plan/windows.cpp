@@ -15,12 +15,12 @@ namespace {
 
 using namespace ir;
 
-constexpr std::int64_t longest_period = 512;
+constexpr std::int64_t longest_window_period = 512;
 constexpr std::int64_t largest_rate = 64;
 /// No shared memory holds more elements, and sums of products of such numbers do not overflow.
-constexpr std::int64_t modest = 1 << 20;
+constexpr std::int64_t modest_subscript = 1 << 20;
 
-bool is_modest(std::int64_t value) { return value >= -modest && value <= modest; }
+bool is_modest(std::int64_t value) { return value >= -modest_subscript && value <= modest_subscript; }
 
 bool is_uniform(const Kernel& kernel, const CellLine& line, ExprId id) {
     const Expr& expr = kernel[id];
@@ -72,7 +72,7 @@ Moving follow(prepare::Program& program, const CellLine& line, ExprId id, int de
     } else {
         drift.step *= factor;
     }
-    if (drift.period > longest_period || !is_modest(drift.step)) return {id};
+    if (drift.period > longest_window_period || !is_modest(drift.step)) return {id};
     // What does not move with the cell stays as it is, and its rate out of the code.
     if (left.first == expr.args[0] && right.first == expr.args[1]) return {id};
     return {build.binary(expr.op, left.first, sums ? right.first : build.index(factor)), drift};
@@ -196,7 +196,8 @@ std::optional<Spot> locate(prepare::Program& program, const CellLine& line, cons
     for (std::size_t later = axis + 1; later < shape.size(); ++later) {
         const std::int64_t extent = integer_of(kernel, shape[later]).value_or(0);
         const Border border = access.borders[later];
-        if (extent <= 0 || extent > modest || (track.row_size *= extent) > modest || border == Border::Constant)
+        if (extent <= 0 || extent > modest_subscript || (track.row_size *= extent) > modest_subscript ||
+            border == Border::Constant)
             return std::nullopt;
         if (remaps(border)) subscripts[later] = build.remap(border, subscripts[later], shape[later]);
     }
@@ -294,9 +295,11 @@ Windows find_windows(prepare::Program& program, CellLine& line, const CellAccess
             hull->second = program.intervals.given(spot->row, std::span(&in_period, 1));
         }
         // A window that cannot be bounded is listed all the same, as one that nothing holds.
-        const bool is_bounded = hull->second.within({-modest * modest, modest * modest});
+        const bool is_bounded =
+            hull->second.within({-modest_subscript * modest_subscript, modest_subscript * modest_subscript});
         const std::int64_t first = is_bounded ? static_cast<std::int64_t>(hull->second.lo) : 0;
-        const std::int64_t end = is_bounded ? static_cast<std::int64_t>(hull->second.hi) + 1 : modest * modest;
+        const std::int64_t end =
+            is_bounded ? static_cast<std::int64_t>(hull->second.hi) + 1 : modest_subscript * modest_subscript;
         Window& window = window_on(spot->track);
         const std::int64_t last_end = window.rows == 0 ? end : std::max(end, window.first_row + window.rows);
         window.first_row = window.rows == 0 ? first : std::min(first, window.first_row);

@@ -83,15 +83,15 @@ kernel binned(a: i32[E, 8], b: u8[E]) -> (bins: i32[256], total: i32, turned: i3
     }
 })";
 
-struct Variant {
+struct Staged {
     const char* source;
     std::string words;
     std::string pins;
     bool everyday = false;
 };
 
-std::vector<Variant> variants() {
-    const std::vector<Variant> all = {
+std::vector<Staged> staged_variants() {
+    const std::vector<Staged> all = {
         {products, "E=13 N=12", "fuse=all team=12 block=64", true},
         {decimate, "N=1009 K=70 factor=2", "fuse=all team=1 coarsen=4 block=32", true},
         {in_part, "E=131", "team=1 block=64 tile=24", true},
@@ -112,15 +112,15 @@ std::vector<Variant> variants() {
         {backwards, "H=3 W=211", "team=1 coarsen=1 block=32"},
         {backwards, "H=2 W=211", "team=1 coarsen=2 block=32"},
     };
-    std::vector<Variant> chosen;
+    std::vector<Staged> chosen;
     std::ranges::copy_if(all, std::back_inserter(chosen),
-                         [](const Variant& one) { return one.everyday || exhaustive(); });
+                         [](const Staged& one) { return one.everyday || exhaustive(); });
     return chosen;
 }
 
-void expect_agreement(Target target) {
+void expect_staged_agreement(Target target) {
     if (!why_missing(target).empty()) GTEST_SKIP() << why_missing(target);
-    for (const Variant& variant : variants()) {
+    for (const Staged& variant : staged_variants()) {
         SCOPED_TRACE(variant.words + " " + variant.pins);
         const ir::Call call = harness::seeded_call(
             syntax::Program::parse(variant.source, "variant.teg"), variant.words,
@@ -135,14 +135,14 @@ void expect_agreement(Target target) {
     }
 }
 
-TEST(Staging, AgreesOnCuda) { expect_agreement(Target::Cuda); }
-TEST(Staging, AgreesOnOpenCl) { expect_agreement(Target::OpenCl); }
+TEST(Staging, AgreesOnCuda) { expect_staged_agreement(Target::Cuda); }
+TEST(Staging, AgreesOnOpenCl) { expect_staged_agreement(Target::OpenCl); }
 
-std::string this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+std::string staging_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 TEST(Staging, AgreesOnTheStandInForCuda) {
     if (!exhaustive()) GTEST_SKIP() << "it is slow; set TEGULA_TEST_ALL=1";
-    const auto outcome = runtime::run_program({this_program(), "--gtest_filter=Staging.AgreesOnCuda"},
+    const auto outcome = runtime::run_program({staging_program(), "--gtest_filter=Staging.AgreesOnCuda"},
                                               {"LD_LIBRARY_PATH=" TEGULA_BINARY_DIR "/cuda-stand-in", "TEGULA_NVRTC="});
     EXPECT_TRUE(outcome.succeeded) << outcome.output;
     EXPECT_THAT(outcome.output, HasSubstr("[       OK ]"));
@@ -151,8 +151,8 @@ TEST(Staging, AgreesOnTheStandInForCuda) {
 TEST(Staging, HasNoRace) {
     const auto oclgrind = runtime::find_program("oclgrind");
     if (!oclgrind) GTEST_SKIP() << "Oclgrind is not installed";
-    const auto outcome = runtime::run_program({*oclgrind, "--data-races", "--local-mem-size", "262144", this_program(),
-                                               "--gtest_filter=Staging.AgreesOnOpenCl"});
+    const auto outcome = runtime::run_program({*oclgrind, "--data-races", "--local-mem-size", "262144",
+                                               staging_program(), "--gtest_filter=Staging.AgreesOnOpenCl"});
     ASSERT_THAT(outcome.output, HasSubstr("[       OK ]"));
     for (const char* sign : {"Invalid ", "data race", "divergence", "OCLGRIND FATAL"})
         EXPECT_EQ(outcome.output.find(sign), std::string::npos) << outcome.output.substr(0, 2000);

@@ -9,7 +9,7 @@ using Extents = std::vector<std::string>;
 
 /// A variable that is being computed. It comes into scope only afterwards, so that no block reads what it has written
 /// and no float feeds back into itself except through a damped formula.
-struct Target {
+struct Assignee {
     Variable variable;
     std::string type;
 };
@@ -58,9 +58,9 @@ private:
     Extents any_extents() { return choices_.among<Extents>({{"N"}, {"M", "N"}, {"M", "N"}, {"M"}}); }
 
     /// Declares zeros: mostly a result, and otherwise a temporary.
-    Target declare(Kind kind, const Extents& extents, std::string type = "") {
+    Assignee declare(Kind kind, const Extents& extents, std::string type = "") {
         if (type.empty()) type = make_.any_type(kind);
-        Target target{{draft_.fresh("v"), kind, extents}, type};
+        Assignee target{{draft_.fresh("v"), kind, extents}, type};
         const std::string declaration = target.variable.name + ": " + type_text(type, extents);
         if (choices_.chance(25)) {
             draft_.line("let " + declaration);
@@ -86,12 +86,12 @@ private:
         return subscripts.empty() ? variable.name : fill("$[$]", {variable.name, join(subscripts)});
     }
 
-    std::string value_for(const Target& target, int depth) {
+    std::string value_for(const Assignee& target, int depth) {
         return make_.storable(target.variable.kind, target.type, depth);
     }
 
     /// A new value for `target` that depends on `old`, one of its earlier values.
-    std::string advanced(const Target& target, const std::string& old) {
+    std::string advanced(const Assignee& target, const std::string& old) {
         const std::string fresh = make_.of(target.variable.kind, 2);
         if (target.variable.kind == Kind::Boolean) return fill("$ ^ $", {old, fresh});
         if (target.variable.kind != Kind::Integer) return fill("0.6 * $ + 0.4 * $", {old, fresh});
@@ -102,20 +102,20 @@ private:
 
     Variable add_map() {
         const Kind kind = make_.any_kind();
-        const Target target = declare(kind, any_extents());
+        const Assignee target = declare(kind, any_extents());
         draft_.line(fill("$[$] = $", {target.variable.name, enter(target.variable.extents), value_for(target, 3)}));
         return target.variable;
     }
 
-    Target declare_local(const Extents& extents) {
+    Assignee declare_local(const Extents& extents) {
         const Kind kind = make_.any_kind();
-        Target local{{draft_.fresh("w"), kind, extents}, make_.any_type(kind)};
+        Assignee local{{draft_.fresh("w"), kind, extents}, make_.any_type(kind)};
         draft_.line(fill("let $: $", {local.variable.name, type_text(local.type, extents)}));
         return local;
     }
 
     /// Updates `local` a few times, with the loop's end perhaps depending on the cell.
-    void add_cell_loop(const Target& local) {
+    void add_cell_loop(const Assignee& local) {
         const std::string counter = draft_.fresh("s");
         const std::string range = choices_.chance(40) ? make_.of(Kind::Integer, 1) + " & 3"
                                                       : choices_.word({"3", "4..0 by -1", "min(N, 5)", "1..=6 by 2"});
@@ -132,7 +132,7 @@ private:
     void add_cell_statement() {
         const Choices::Part part(choices_);
         const int form = choices_.below(4);
-        const Target local = declare_local(form == 3 ? Extents{"4"} : Extents{});
+        const Assignee local = declare_local(form == 3 ? Extents{"4"} : Extents{});
         const std::string& name = local.variable.name;
         if (form == 3) {
             make_.indices.push_back({draft_.fresh("e"), "4"});
@@ -154,7 +154,7 @@ private:
 
     Variable add_block() {
         const Kind kind = make_.any_kind();
-        const Target target = declare(kind, any_extents());
+        const Assignee target = declare(kind, any_extents());
         const std::size_t outer = make_.variables.size();
         draft_.open("each " + enter(target.variable.extents));
         for (int more = choices_.between(1, 3); more > 0; --more) add_cell_statement();
@@ -172,7 +172,7 @@ private:
     Variable add_reduction() {
         const bool exact = !choices_.chance(30);
         const auto kept = choices_.among<Extents>({{}, {"M"}, {"N"}});
-        const Target target = declare(exact ? Kind::Integer : Kind::Real, kept, exact ? "i64" : make_.real);
+        const Assignee target = declare(exact ? Kind::Integer : Kind::Real, kept, exact ? "i64" : make_.real);
         const std::string left =
             kept.empty() ? target.variable.name : fill("$[$]", {target.variable.name, enter(kept)});
         std::string ranges = enter(kept.empty() ? Extents{"M", "N"} : Extents{kept[0] == "M" ? "N" : "M"});
@@ -188,7 +188,7 @@ private:
     Variable add_accumulation() {
         const bool exact = !choices_.chance(25);
         const auto bins = choices_.among<Extents>({{"16"}, {}, {"N"}, {"256"}, {"M", "3"}});
-        const Target target = declare(exact ? Kind::Integer : Kind::Real, bins, exact ? "" : make_.real);
+        const Assignee target = declare(exact ? Kind::Integer : Kind::Real, bins, exact ? "" : make_.real);
         const std::string ranges = enter({"M", "N"});
         std::vector<std::string> subscripts;
         for (const std::string& extent : bins) subscripts.push_back(make_.subscript(extent));
@@ -209,7 +209,7 @@ private:
                                                    {"i * N + j", "(M * N)"},
                                                    {"i, 2 * j + (a[i, j] & 1)", "M", "(2 * N)"},
                                                    {"i, (j + i) % N", "M", "N"}});
-        const Target target = declare(make_.any_kind(), {form.begin() + 1, form.end()});
+        const Assignee target = declare(make_.any_kind(), {form.begin() + 1, form.end()});
         draft_.line(
             fill("each $ { $[$] = $ }", {enter({"M", "N"}), target.variable.name, form[0], value_for(target, 2)}));
         return target.variable;
@@ -228,7 +228,7 @@ private:
                                                 {"i: 1..M", "i, j: N - 1", "i - 1, j + 1", {"M", "N"}},
                                                 {"j: 1..N", "i: M, j", "i, j - 1", {"M", "N"}},
                                                 {"i: 1..M { for j: 1..N", "i, j", "i - j % 2, j - 1", {"M", "N"}}});
-        const Target target = declare(make_.any_kind(), form.extents);
+        const Assignee target = declare(make_.any_kind(), form.extents);
         const std::string& name = target.variable.name;
         enter(form.extents);
         const bool nested = std::string_view(form.loops).find('{') != std::string_view::npos;
@@ -241,7 +241,7 @@ private:
     /// A loop or a branch at the top level, around an update of an array or a scalar.
     Variable add_control() {
         const Kind kind = make_.any_kind();
-        const Target target = declare(kind, choices_.chance(30) ? Extents{} : any_extents());
+        const Assignee target = declare(kind, choices_.chance(30) ? Extents{} : any_extents());
         const Variable& variable = target.variable;
         const bool loops = choices_.chance(65);
         const auto update = [&] {
@@ -275,7 +275,7 @@ private:
 
     /// Operators, sub-arrays and calls on whole arrays.
     Variable add_whole_arrays() {
-        const Target target = declare(Kind::Integer, {"M", "N"}, choices_.word({"i32", "i64", "u32"}));
+        const Assignee target = declare(Kind::Integer, {"M", "N"}, choices_.word({"i32", "i64", "u32"}));
         const std::string& name = target.variable.name;
         draft_.line(fill("$ = $", {name, choices_.word({"a", "a * a - n", "where(a > 0, a, ~a)", "max(a, n) // 3"})}));
         const std::string row = draft_.fresh("row");
