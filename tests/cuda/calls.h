@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include "driver/driver.h"
+#include "exhaustive.h"
 #include "harness/mismatch.h"
 #include "harness/seeded.h"
 #include "interp/interp.h"
@@ -57,7 +58,5 @@ protected:
 
 inline auto gpu_targets() { return testing::Values(Target::Cuda, Target::OpenCl); }
 inline void PrintTo(Target target, std::ostream* out) { *out << name_of(target); }
-
-inline bool exhaustive() { return runtime::environment("TEGULA_TEST_ALL") == "1"; }
 
 }  // namespace tegula::driver

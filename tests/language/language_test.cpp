@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "driver/driver.h"
+#include "exhaustive.h"
 #include "interp/interp.h"
 #include "language/case_file.h"
 
@@ -94,9 +95,7 @@ TEST_P(Language, OnTheInterpreter) { try_file(Target::Interp); }
 TEST_P(Compiled, OnTheCpu) { try_file(Target::Cpu); }
 
 TEST_P(Compiled, OnOpenCl) {
-    const char* all = std::getenv("TEGULA_TEST_ALL");
-    if (all == nullptr || std::string_view(all) == "0")
-        GTEST_SKIP() << "OpenCL compiles slowly; TEGULA_TEST_ALL=1 runs this";
+    if (!exhaustive()) GTEST_SKIP() << "OpenCL compiles slowly; TEGULA_TEST_ALL=1 runs this";
     try_file(Target::OpenCl);
 }
 

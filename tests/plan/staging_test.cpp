@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "addresses.h"
+#include "exhaustive.h"
 #include "fixture.h"
 #include "streamit/program.h"
 
@@ -42,10 +43,6 @@ kernel decimate(x: f32[N], taps: f32[K], factor: i32) -> (y: f32[N // factor]) {
     border constant(0) on x
     y[n: N // factor] = sum[k: K](taps[k] * x[factor * n - k])
 })";
-
-bool exhaustive() {
-    return std::getenv("TEGULA_TEST_ALL") != nullptr && std::getenv("TEGULA_TEST_ALL") == std::string("1");
-}
 
 plan::GpuReport only_kernel(const ir::Call& call, const std::string& schedule = "") {
     const plan::Report report = explain(call, on(gpu, schedule));

@@ -50,8 +50,6 @@ std::int64_t number_setting(const char* name, std::int64_t otherwise) {
     return std::stoll(setting(name, std::to_string(otherwise)));
 }
 
-bool exhaustive() { return number_setting("TEGULA_TEST_ALL", 0) != 0; }
-
 std::string why_missing(driver::Target target) {
     if (target != driver::Target::Cuda && target != driver::Target::OpenCl) return "";
     const auto inventory = target == driver::Target::Cuda ? runtime::cuda_devices() : runtime::opencl_devices();

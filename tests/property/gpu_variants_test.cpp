@@ -156,8 +156,6 @@ TEST(GpuVariants, AgreeOnCudaToLeaveALoopThatHasFailed) {
     EXPECT_EQ(disagreement(interpret(call), call, options_for(Target::Cuda), 0), "");
 }
 
-std::string this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
 TEST(GpuVariants, AgreeOnTheStandInForCuda) {
     const auto outcome = runtime::run_program({this_program(), "--gtest_filter=GpuVariants.AgreeOnCuda*"},
                                               {"LD_LIBRARY_PATH=" TEGULA_BINARY_DIR "/cuda-stand-in", "TEGULA_NVRTC="});

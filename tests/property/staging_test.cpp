@@ -138,11 +138,9 @@ void expect_staged_agreement(Target target) {
 TEST(Staging, AgreesOnCuda) { expect_staged_agreement(Target::Cuda); }
 TEST(Staging, AgreesOnOpenCl) { expect_staged_agreement(Target::OpenCl); }
 
-std::string staging_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
 TEST(Staging, AgreesOnTheStandInForCuda) {
     if (!exhaustive()) GTEST_SKIP() << "it is slow; set TEGULA_TEST_ALL=1";
-    const auto outcome = runtime::run_program({staging_program(), "--gtest_filter=Staging.AgreesOnCuda"},
+    const auto outcome = runtime::run_program({this_program(), "--gtest_filter=Staging.AgreesOnCuda"},
                                               {"LD_LIBRARY_PATH=" TEGULA_BINARY_DIR "/cuda-stand-in", "TEGULA_NVRTC="});
     EXPECT_TRUE(outcome.succeeded) << outcome.output;
     EXPECT_THAT(outcome.output, HasSubstr("[       OK ]"));
@@ -151,8 +149,8 @@ TEST(Staging, AgreesOnTheStandInForCuda) {
 TEST(Staging, HasNoRace) {
     const auto oclgrind = runtime::find_program("oclgrind");
     if (!oclgrind) GTEST_SKIP() << "Oclgrind is not installed";
-    const auto outcome = runtime::run_program({*oclgrind, "--data-races", "--local-mem-size", "262144",
-                                               staging_program(), "--gtest_filter=Staging.AgreesOnOpenCl"});
+    const auto outcome = runtime::run_program({*oclgrind, "--data-races", "--local-mem-size", "262144", this_program(),
+                                               "--gtest_filter=Staging.AgreesOnOpenCl"});
     ASSERT_THAT(outcome.output, HasSubstr("[       OK ]"));
     for (const char* sign : {"Invalid ", "data race", "divergence", "OCLGRIND FATAL"})
         EXPECT_EQ(outcome.output.find(sign), std::string::npos) << outcome.output.substr(0, 2000);

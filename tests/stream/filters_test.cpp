@@ -90,7 +90,7 @@ TEST(Filters, HaveTheSameCodeForAnyLargeTapCount) {
 }
 
 TEST(Filters, AgreeWithTheInterpreter) {
-    for (std::size_t i = 0; i < (runs_all_tests() ? filter_cases.size() : 2); ++i) {
+    for (std::size_t i = 0; i < (exhaustive() ? filter_cases.size() : 2); ++i) {
         for (const auto& [length, schedule] :
              {std::pair(1009, "fuse=all tile=7"), {2003, "fuse=all tile=333"}, {1500, "fuse=all"}})
             EXPECT_EQ(disagreement(call_of(filter_cases[i], length), on_cpu(schedule)), "")
@@ -99,7 +99,7 @@ TEST(Filters, AgreeWithTheInterpreter) {
 }
 
 TEST(Filters, AgreeOnShortSignalsAndInStreams) {
-    if (!runs_all_tests()) GTEST_SKIP() << "it compiles many programs; set TEGULA_TEST_ALL=1";
+    if (!exhaustive()) GTEST_SKIP() << "it compiles many programs; set TEGULA_TEST_ALL=1";
     for (const FilterCase& one : filter_cases) {
         for (const std::int64_t length : {0, 1, 67, 211})
             EXPECT_EQ(disagreement(call_of(one, length), on_cpu()), "") << one.source << length;
@@ -117,7 +117,7 @@ TEST(Recurrences, AgreeWithTheInterpreterOnFewChannelsAndOnMany) {
     for (const char* words : {"C=3", "C=19"}) {
         for (const std::int64_t length : {37, 2, 1, 0}) {
             EXPECT_EQ(disagreement(call_of({source, words}, length), on_cpu()), "") << words << " N=" << length;
-            if (!runs_all_tests()) break;
+            if (!exhaustive()) break;
         }
     }
 }

@@ -90,6 +90,4 @@ std::string refusal(const std::string& source, const std::string& words, bool te
     }
 }
 
-bool runs_all_tests() { return std::getenv("TEGULA_TEST_ALL") != nullptr; }
-
 }  // namespace tegula::test

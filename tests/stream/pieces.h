@@ -6,6 +6,7 @@
 
 #include <string>
 
+#include "exhaustive.h"
 #include "stream/stream.h"
 
 namespace tegula::test {
@@ -28,7 +29,5 @@ std::string departure(const Trial& trial, stream::Stream::Totals* totals = nullp
 
 /// The message with which the kernel is refused, or else "accepted".
 std::string refusal(const std::string& source, const std::string& words = "", bool tells_length = false);
-
-bool runs_all_tests();
 
 }  // namespace tegula::test

@@ -76,14 +76,14 @@ bool both_fail(const std::string& departure) {
 }
 
 TEST(RandomChains, StreamAsTheyRunWhole) {
-    for (int seed = 0; seed < (runs_all_tests() ? 5000 : 200); ++seed) {
+    for (int seed = 0; seed < (exhaustive() ? 5000 : 200); ++seed) {
         const std::string found = departure(Chain(seed).trial());
         ASSERT_TRUE(found.empty() || both_fail(found)) << found;
     }
 }
 
 TEST(RandomChains, StreamOnTheCpu) {
-    if (!runs_all_tests()) GTEST_SKIP() << "it compiles many programs; set TEGULA_TEST_ALL=1";
+    if (!exhaustive()) GTEST_SKIP() << "it compiles many programs; set TEGULA_TEST_ALL=1";
     for (int seed = 0; seed < 30; ++seed) {
         Trial trial = Chain(seed).trial();
         trial.options.target = driver::Target::Cpu;

@@ -114,13 +114,11 @@ void expect_agreement_on(const driver::Options& options, std::size_t count) {
         EXPECT_EQ(departure({cases[i].source, cases[i].words, 602, 67, options}), "") << cases[i].name;
 }
 
-TEST(Stream, RunsOnTheCpu) {
-    expect_agreement_on({.target = driver::Target::Cpu}, runs_all_tests() ? cases.size() : 3);
-}
+TEST(Stream, RunsOnTheCpu) { expect_agreement_on({.target = driver::Target::Cpu}, exhaustive() ? cases.size() : 3); }
 
 TEST(Stream, RunsAGpuPlan) {
     if (const auto found = runtime::opencl_devices(); found.devices.empty()) GTEST_SKIP() << found.why_none;
-    expect_agreement_on({.target = driver::Target::OpenCl, .device = "h100"}, runs_all_tests() ? cases.size() : 1);
+    expect_agreement_on({.target = driver::Target::OpenCl, .device = "h100"}, exhaustive() ? cases.size() : 1);
 }
 
 TEST(Stream, PlansOnceIfItKnowsTheLengthAndElseAtMostTwice) {

@@ -48,15 +48,10 @@ Words noise(std::size_t count, int least, int most, double scale) {
     return words;
 }
 
-bool tests_all() {
-    const char* all = std::getenv("TEGULA_TEST_ALL");
-    return all != nullptr && std::string_view(all) == "1";
-}
-
 std::vector<driver::Target> targets(bool everyday) {
     std::vector<driver::Target> all = {driver::Target::Interp};
-    if (everyday || tests_all()) all.push_back(driver::Target::Cpu);
-    if (tests_all() && !runtime::opencl_devices().devices.empty()) all.push_back(driver::Target::OpenCl);
+    if (everyday || exhaustive()) all.push_back(driver::Target::Cpu);
+    if (exhaustive() && !runtime::opencl_devices().devices.empty()) all.push_back(driver::Target::OpenCl);
     return all;
 }
 

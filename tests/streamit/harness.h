@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "exhaustive.h"
 #include "stream/graph_run.h"
 
 namespace tegula::test {
@@ -30,8 +31,6 @@ Ran run(const std::string& source, const Words& input, const Way& way = {});
 /// Whole numbers from `least` to `most`, divided by `scale`.
 Words noise(std::size_t count, int least, int most, double scale = 1);
 
-/// Whether TEGULA_TEST_ALL=1 asks for the slow tests.
-bool tests_all();
 /// The interpreter; and the compiled targets that are here, if `everyday` or the slow tests are on.
 std::vector<driver::Target> targets(bool everyday);
 

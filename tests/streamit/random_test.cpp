@@ -227,7 +227,7 @@ bool agrees(unsigned seed, const Way& way, std::size_t length = 600) {
 
 TEST(StreamItRandom, AgreesInEveryLayoutAndBatch) {
     int tried = 0;
-    const unsigned count = tests_all() ? 600 : 20;
+    const unsigned count = exhaustive() ? 600 : 20;
     for (unsigned seed = 0; seed < count && !HasFailure(); ++seed) {
         const Way way{.schedule = seed % 5 == 0 ? "fuse=none" : "",
                       .limits = {.batch_items = 1 + seed % 7 * 40},
@@ -239,7 +239,7 @@ TEST(StreamItRandom, AgreesInEveryLayoutAndBatch) {
 
 TEST(StreamItRandom, AgreesWhenCompiled) {
     int tried = 0;
-    for (unsigned seed = 1000; tried < (tests_all() ? 24 : 2) && !HasFailure(); ++seed) {
+    for (unsigned seed = 1000; tried < (exhaustive() ? 24 : 2) && !HasFailure(); ++seed) {
         bool counts = false;
         for (const driver::Target target : targets(true))
             counts = target != driver::Target::Interp && agrees(seed, {target}, 3001);
