@@ -211,7 +211,8 @@ private:
         Parts parts;
         std::unordered_set<NodeSet> seen;
         for (const NodeSet& group : groups) {
-            const auto cost = seen.insert(group).second ? cost_(group) : std::nullopt;
+            if (!seen.insert(group).second) continue;
+            const auto cost = cost_(group);
             double apart = 0;
             for (const std::size_t node : members_of(group)) apart += singles_[node].cost;
             if (cost && *cost <= apart) parts.push_back({group, *cost});
