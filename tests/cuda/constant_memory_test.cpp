@@ -51,7 +51,8 @@ TEST_P(ConstantMemory, NewValuesAndLengthsReuseTheCode) {
     const auto other_values = [](const std::string& name, const Array& outline) {
         return harness::unit_noise(name + " again", outline);
     };
-    const Options options = options_for(GetParam(), "block=64 coarsen=1");
+    // A staged window's size is part of the code.
+    const Options options = options_for(GetParam(), "block=64 coarsen=1 memory=global");
     EXPECT_TRUE(expect_agreement(call_of(filter, "N=99 K=100"), options)->compiled());
     for (const std::string length : {"100", "2048", "2049", "20000"}) {
         SCOPED_TRACE(length);
