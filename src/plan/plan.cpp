@@ -76,7 +76,8 @@ KernelReport describe(const ir::Kernel& code, const Cover::Kernel& kernel, bool 
 }
 
 /// The chosen plan, the next best ways to run its costliest kernel, and the plans with least and most fusion.
-std::vector<Candidate> candidates_of(Search& search, const Cover& chosen, const Schedule& pins, bool on_gpu) {
+std::vector<Candidate> candidates_of(Search& search, const Cover& chosen, const Schedule& pins, bool on_gpu,
+                                     bool loops) {
     std::vector<Candidate> candidates;
     const auto add = [&](const Schedule& schedule, double seconds) {
         const std::string text = to_string(schedule);
@@ -94,7 +95,7 @@ std::vector<Candidate> candidates_of(Search& search, const Cover& chosen, const 
     add_rivals(chosen, pins);
 
     std::vector<Schedule> others;
-    if (!pins.tiling && !pins.depth) {
+    if (loops && !pins.tiling && !pins.depth) {
         for (const Tiling tiling : {Tiling::None, Tiling::Ghost, Tiling::Hex})
             others.emplace_back(pins).tiling = tiling;
     }
@@ -135,7 +136,7 @@ Plan make_plan(prepare::Program& program, const device::Device& device, const Sc
     report.device = device.name;
     report.predicted_seconds = chosen.seconds;
     report.schedule = to_string(schedule_of(chosen, pins, on_gpu));
-    report.candidates = candidates_of(search, chosen, pins, on_gpu);
+    report.candidates = candidates_of(search, chosen, pins, on_gpu, has_loop(program.steps));
     report.plain_seconds = search.cover({.fuse = Fuse::None, .tiling = Tiling::None}, 1).seconds;
     report.dropped_pins = chosen.dropped;
     report.unfused = extreme_of(search, chosen, pins, Fuse::None);

@@ -41,14 +41,6 @@ std::vector<std::string> names_of(const Group& group) {
     return names;
 }
 
-bool has_loop(const prepare::Steps& steps) {
-    return std::ranges::any_of(steps, [](const Step& step) {
-        const auto* branch = std::get_if<prepare::Branch>(&step.node);
-        return std::holds_alternative<prepare::Loop>(step.node) ||
-               (branch != nullptr && (has_loop(branch->then) || has_loop(branch->otherwise)));
-    });
-}
-
 bool forbids_shared_memory(const Schedule& pins) {
     return pins.memory == GpuMemory::Global || pins.memory == GpuMemory::Readonly;
 }
@@ -118,6 +110,14 @@ void note_projection_pins(const Schedule& pins, const std::string& where, Cover&
 }
 
 }  // namespace
+
+bool has_loop(const prepare::Steps& steps) {
+    return std::ranges::any_of(steps, [](const Step& step) {
+        const auto* branch = std::get_if<prepare::Branch>(&step.node);
+        return std::holds_alternative<prepare::Loop>(step.node) ||
+               (branch != nullptr && (has_loop(branch->then) || has_loop(branch->otherwise)));
+    });
+}
 
 void Cover::append(Cover more, double runs) {
     for (Kernel& kernel : more.kernels) {

@@ -29,6 +29,9 @@ struct Cover {
     void append(Cover more, double runs = 1);
 };
 
+/// Whether there is a loop among the steps, and so a choice of tilings.
+bool has_loop(const prepare::Steps& steps);
+
 /// Finds the cheapest cover of a program's steps by kernels. It keeps its analyses, so a second search is quick.
 class Search {
 public:
