@@ -255,7 +255,16 @@ void Printer::loop(const For& loop, const std::function<void()>& body) {
 void Printer::statement(const If& branch) {
     if (const auto known = integer_of(kernel, branch.condition))
         return block(*known != 0 ? branch.then : branch.otherwise);
-    braces(fmt::format("if ({})", scalar(branch.condition)), [&] { block(branch.then); });
+    // A loop that streams is long. Unless g++ is told so, it gives the registers to short loops that are nested deeper.
+    const auto streams = [](const Stmt& stmt) {
+        return as<For>(stmt) != nullptr && std::ranges::any_of(as<For>(stmt)->body, [](const Stmt& inner) {
+                   return as<Store>(inner) != nullptr && as<Store>(inner)->manner == Store::Manner::Streaming;
+               });
+    };
+    std::string condition = scalar(branch.condition);
+    if (dialect_ == Dialect::Cpp && branch.otherwise.empty() && std::ranges::any_of(branch.then, streams))
+        condition = fmt::format("__builtin_expect({}, 1)", condition);
+    braces(fmt::format("if ({})", condition), [&] { block(branch.then); });
     if (!branch.otherwise.empty()) braces("else", [&] { block(branch.otherwise); });
 }
 

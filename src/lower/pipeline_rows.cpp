@@ -79,6 +79,9 @@ public:
     Extent rows;  ///< Of the round.
 
 private:
+    /// Values by their array and subscripts.
+    using Stored = std::map<std::pair<VarId, Cell>, ExprId>;
+
     void find_bodies() {
         const ExprId together = out_.index(sweep_.shape.rows);
         std::vector<VarId> counters = outer_;
@@ -261,11 +264,16 @@ private:
                 Cell place = subscripts;
                 place[axis] = out_.plus(place[axis], ahead - i);
                 if (last_ > 1) place[axis + 1] = out_.plus(place[axis + 1], 2);
-                for (std::int64_t at = 0; at < elements; at += line) {
-                    hints.emplace_back(Hint{Hint::Kind::Prefetch,
-                                            {out_.old_buffer(array)},
-                                            {out_.plus(out_.flat_index(array, place), at)}});
+                ExprId index = out_.flat_index(array, place);
+                if (ahead == 1) {
+                    // Whole rows follow each other in memory, and a line that comes late stays in a nearer cache.
+                    const ExprId near = out_.plus(out_.flat_index(array, subscripts), prefetch_lines * line);
+                    const bool whole_rows = out_.plan.tile[last_] >= tile_.pipeline.grid[last_];
+                    const ExprId is_near = out_.setting("near", whole_rows ? 1 : 0);
+                    index = out_.add(index, out_.mul(is_near, out_.sub(near, index)));
                 }
+                for (std::int64_t at = 0; at < elements; at += line)
+                    hints.emplace_back(Hint{Hint::Kind::Prefetch, {out_.old_buffer(array)}, {out_.plus(index, at)}});
             }
         }
         return hints;
@@ -296,6 +304,35 @@ private:
         return body;
     }
 
+    /// Notes what a block stores to layers, with its rows counted as those of `reader`, which shares its loop.
+    void note_stores(const Block& block, const SweepRows& reader, Stored& stored) {
+        const ExprId ahead =
+            out_.floor_div(out_.index(sweep_.lead - reader.sweep_.lead), out_.index(sweep_.shape.rows));
+        auto renumbered = substitution(kernel_, {{block_, out_.add(out_.read(reader.block_), ahead)}});
+        for (const Stmt& stmt : block) {
+            const auto* store = as<Store>(stmt);
+            if (store == nullptr || !tile_.is_layer(store->var)) continue;
+            Cell place;
+            for (const ExprId subscript : store->subscripts) place.push_back(renumbered(subscript));
+            stored[{store->var, in_normal_form(std::move(place))}] = store->value;
+        }
+    }
+
+    /// Takes from registers what the same turn of the loop has just stored.
+    Block forwarded(Block block, const Stored& stored) {
+        if (stored.empty()) return block;
+        return Rewriter(kernel_, [&](const Expr& node) {
+            if (node.op != Op::Load || !tile_.is_layer(node.var)) return ExprId{};
+            const auto found = stored.find({node.var, in_normal_form(node.args)});
+            return found != stored.end() && kernel_[found->second].type == node.type ? found->second : ExprId{};
+        })(std::move(block));
+    }
+
+    Cell in_normal_form(Cell subscripts) {
+        for (ExprId& subscript : subscripts) subscript = out_.make(affine(kernel_, subscript));
+        return subscripts;
+    }
+
     /// Says whether the blocks run, and which positions they cover. They leave a whole vector at either side.
     static std::pair<ExprId, Extent> run_middle(std::span<SweepRows> sweeps) {
         SweepRows& last = sweeps.back();
@@ -315,11 +352,14 @@ private:
         out.when(runs, [&] {
             Block body;
             VarSet fetched;
+            Stored stored;
             for (SweepRows& sweep : sweeps) {
                 if (out.plan.streams_results)
                     std::ranges::move(sweep.prefetches(step, fetched), std::back_inserter(body));
                 sweep.named_rows_.clear();
-                std::ranges::move(sweep.placed(sweep.with_columns()), std::back_inserter(body));
+                Block block = sweep.forwarded(sweep.with_columns(), stored);
+                if (&sweep != &last) sweep.note_stores(block, last, stored);
+                std::ranges::move(sweep.placed(std::move(block)), std::back_inserter(body));
             }
             out.put(For{{last.x_, first, end, step}, out.flatten(std::move(body)), last.lanes_});
         });
@@ -336,10 +376,31 @@ private:
                      out_.capture([&] { run_row_ends(middle); })});
     }
 
+    /// An ordinary store must first fetch its line from memory. But a line should not get both kinds, as it would
+    /// beside single cells, or if rows do not start on lines.
+    bool streams_ends() const {
+        const auto has_edges = [&](const Pipeline::Sweep::Part& part) {
+            return std::ranges::any_of(tile_.pipeline.nodes[part.node].link->uses,
+                                       [](const plan::Link::Use& use) { return use.edge_cells > 1; });
+        };
+        const Pipeline::Node& head = tile_.pipeline.head(sweep_);
+        const auto fills_lines = [&](const auto& output) {
+            return head.link->extents[last_] * byte_size(kernel_[output.first].type) % cpu_.cache_line_bytes == 0;
+        };
+        return sweep_.streams && lanes_ > 1 && std::ranges::none_of(sweep_.parts, has_edges) &&
+               std::ranges::all_of(head.outputs, fills_lines);
+    }
+
     /// A stretch that is no whole number of vectors ends in one that overlaps the one before.
     void run_row_ends(Extent middle) {
         named_rows_.clear();
-        const Block vectors = out_.flatten(placed(vector_body_));
+        const VarSet own = locals_of(vector_body_);
+        Block vectors = out_.flatten(placed(vector_body_));
+        for (Stmt& stmt : vectors) {
+            auto* store = as<Store>(stmt);
+            if (streams_ends() && store != nullptr && !store->subscripts.empty() && !own.contains(store->var))
+                store->manner = Store::Manner::Streaming;
+        }
         const Block single = out_.flatten(placed(single_cell()));
         out_.loop("side", {out_.index(0), out_.index(2)}, 1, [&](ExprId side) {
             const auto by_side = [&](ExprId left, ExprId right) {
@@ -360,6 +421,7 @@ private:
     }
 
     static constexpr std::int64_t most_prefetches = 16;
+    static constexpr std::int64_t prefetch_lines = 24;
 
     PipelineTile& tile_;
     KernelWriter& out_;

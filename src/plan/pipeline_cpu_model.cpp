@@ -66,7 +66,7 @@ public:
 
 private:
     /// Rows that share loads are computed together, unless they are streamed: two such streams into one array can be
-    /// three times slower than one. Streams into several arrays must each fill a line at once.
+    /// three times slower than one. A stream is best filled a line at once, and each of several must be.
     void choose_shape(const Pipeline& pipeline, Sweep& sweep) {
         const Pipeline::Node& head = pipeline.head(sweep);
         const Work& work = sweep.work;
@@ -100,7 +100,7 @@ private:
                 if (rows % sweep.row_phases == 0 && fits(rows)) shape.rows = rows;
             }
         }
-        if (streams > 1 && fits(line_columns)) shape.columns = static_cast<int>(line_columns);
+        if (streams > 0 && fits(line_columns)) shape.columns = static_cast<int>(line_columns);
         if (shape.rows * shape.columns == 1 && fits(4)) shape.columns = 2;
         sweep.streams = streams == 1 || (streams > 1 && shape.columns % line_columns == 0 && rows_align);
         plan_.layout.rows_per_round = std::max<std::int64_t>(

@@ -21,6 +21,14 @@ kernel wide_blur(img: i32[H, W], radius: i32) -> (out: i32[H, W]) {
     out[y: H, x: W] = i32(sum[k: -radius..=radius](rows[y + k, x] & 1023))
 })";
 
+constexpr const char* separable = R"(
+kernel separable(img: i32[H, W]) -> (out: i32[H, W]) {
+    border reflect
+    let rows[y: H, x: W] = img[y, x - 2] + 3 * img[y, x] + 7 * img[y, x + 1]
+    border mirror
+    out[y: H, x: W] = rows[y - 2, x] + 5 * rows[y - 1, x] - rows[y + 1, x] + 9 * rows[y + 2, x]
+})";
+
 constexpr const char* colour_pyramid = R"(
 kernel colour_pyramid(img: u8[H, W, 3]) -> (out: i32[H, W], coarse: i32[(H + 1) // 2, (W + 1) // 2]) {
     border mirror
@@ -51,6 +59,11 @@ TEST(Pipelines, TakeARadiusLargerThanAThreadsStripOfRows) {
     for (const char* pins : {"tile=4x256", "tile=3x50"})
         expect_one_right_kernel(wide_blur, "H=23 W=131 radius=9", Target::Cpu, pins);
     if (exhaustive()) expect_one_right_kernel(wide_blur, "H=23 W=131 radius=70", Target::Cpu, "tile=4x256");
+}
+
+TEST(Pipelines, PassTheNewestRowOnInRegisters) {
+    for (const char* words : {"H=37 W=192", "H=37 W=211"})
+        expect_one_right_kernel(separable, words, Target::Cpu, "tile=16x256");
 }
 
 TEST(Pipelines, KeepEachBorderThroughAColourPyramid) {
