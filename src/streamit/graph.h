@@ -15,7 +15,7 @@ struct Rates {
     std::int64_t peek = 0;
     std::int64_t push = 0;
 
-    auto operator<=>(const Rates&) const = default;
+    auto operator<=>(const Rates&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's own
 };
 
 struct Node {

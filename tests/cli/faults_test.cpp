@@ -190,8 +190,9 @@ TEST_F(Faults, PeakMemoryIsTheArraysAndLittleMore) {
 TEST_F(Faults, PeakMemoryOfAFusedPipelineIsItsInputAndItsOutput) {
     constexpr std::int64_t array_bytes = std::int64_t{6144} * 6144 * 4;
     write_zeros("zeros.f32", array_bytes);
-    const Outcome outcome = tegula({"run", TEGULA_SOURCE_DIR "/bench/programs/harris.teg", "img=zeros.f32", "W=6144",
-                                    "--target", "cpu", "-o", "npy:/dev/null"});
+    const std::string harris = TEGULA_SOURCE_DIR "/bench/programs/harris.teg";
+    const Outcome outcome =
+        tegula({"run", harris, "img=zeros.f32", "W=6144", "--target", "cpu", "-o", "npy:/dev/null"});
     ASSERT_EQ(outcome.status, 0) << outcome.err;
     EXPECT_GT(outcome.peak_bytes, array_bytes);
     EXPECT_LE(outcome.peak_bytes, 2 * array_bytes + (64 << 20));
