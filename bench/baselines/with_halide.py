@@ -85,10 +85,14 @@ def prepare(cache: Path, workload: str, arguments: dict[str, Any]) -> list[Simul
 
         return Simulation(lambda: None, run, lambda: out)
 
-    # One that takes three times as long as another is not worth more runs.
     ways = [scheduled(name) for name in AUTOSCHEDULERS]
-    trials = [median_time(way, 3) for way in ways]
-    return [way for way, seconds in zip(ways, trials, strict=True) if seconds < 3 * min(trials)]
+    trials = [(way, median_time(way, 3)) for way in ways]
+    # Halide 21 gets harris wrong under Adams2019, so each is held to the plainest schedule, which is the last.
+    plain = ways[-1].result()
+    allowed = 1e-4 * abs(plain).max()
+    trials = [(way, seconds) for way, seconds in trials if numpy.allclose(way.result(), plain, 0, allowed)]
+    # One that takes three times as long as another is not worth more runs.
+    return [way for way, seconds in trials if seconds < 3 * min(best for _, best in trials)]
 
 
 if __name__ == "__main__":
