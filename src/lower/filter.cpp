@@ -265,9 +265,32 @@ private:
         exact_row(
             out_, cells_[member_], out_.plan.vectors[filter_.members.size() - 1 - member_].lanes,
             [&](ExprId x) {
-                out_.put_all(substitution(kernel_, {{rest.ranges[0].var, x}})(rest.body));
+                put_values_first(substitution(kernel_, {{rest.ranges[0].var, x}})(rest.body), result);
             },
             RowEnds::Overlapping);
+    }
+
+    /// Stores with no load between them, such as those of a complex number's parts, join into whole vectors.
+    void put_values_first(Block body, VarId result) {
+        const auto is_plain = [&](const Stmt& stmt) {
+            const auto loads_result = [&](ExprId id) {
+                return kernel_[id].op == Op::Load && kernel_[id].var == result;
+            };
+            const auto* store = as<Store>(stmt);
+            return (as<Let>(stmt) != nullptr || (store != nullptr && store->var == result)) &&
+                   std::ranges::none_of(all_exprs(kernel_, exprs_of(stmt)), loads_result);
+        };
+        if (!std::ranges::all_of(body, is_plain)) return out_.put_all(std::move(body));
+        Block stores;
+        for (Stmt& stmt : body) {
+            if (auto* store = as<Store>(stmt)) {
+                store->value = out_.let("part", store->value);
+                stores.push_back(std::move(stmt));
+            } else {
+                out_.put_all({std::move(stmt)});
+            }
+        }
+        out_.put_all(std::move(stores));
     }
 
     KernelWriter& out_;

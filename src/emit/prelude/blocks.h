@@ -158,7 +158,15 @@ struct Spare {
     static constexpr i64 span = most - least + 1;
     static constexpr i64 last_lane = (stride < 0 ? -stride : stride) * (lanes - 1);
 
-    alignas(64) T elements[last_lane + span];  // NOLINT(modernize-avoid-c-arrays)
+    /// So that it spans no more pages than it must, wherever the stack lies: one store across two can halve a loop's
+    /// speed.
+    static constexpr i64 alignment = [] {
+        i64 bytes = 64;
+        while (bytes < 4096 && bytes < (last_lane + span) * size) bytes *= 2;
+        return bytes;
+    }();
+
+    alignas(alignment) T elements[last_lane + span];  // NOLINT(modernize-avoid-c-arrays)
 
     /// The address may lie outside `elements`, so it is hidden from the compiler.
     __attribute__((always_inline)) T* start() {
