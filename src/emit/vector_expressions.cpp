@@ -85,6 +85,10 @@ std::string VectorLoop::vector(ExprId id, bool named) {
                                splat(expr.type, out_.scalar(counted)));
         }
         if (expr.op == Op::Exp && expr.type == Type::F32) return exponentials({&id, 1}) + ".at[0]";
+        if (expr.op == Op::Atan2 && expr.type == Type::F32) {
+            const std::string y = vector(expr.args[0]);
+            return fmt::format("operators::atan2({}, {})", y, vector(expr.args[1]));
+        }
         if (auto whole = whole_operation(expr); !whole.empty()) return whole;
         return by_lanes(type_of(expr.type), as_lane(operation_in_lane(expr), expr.type));
     });

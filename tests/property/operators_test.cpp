@@ -220,5 +220,37 @@ TEST(Exponential, IsWithinThreeUlpAndRightAtTheExtremes) {
     }
 }
 
+TEST(Atan2, IsWithinThreeUlpAndRightAtTheExtremes) {
+    const auto program =
+        syntax::Program::parse("kernel k(y: f32[N], x: f32[N]) -> (a: f32[N]) { a = atan2(y, x) }", "a.teg");
+    const std::vector<double> extremes{NAN, INFINITY, -INFINITY, 0, -0.0, 1, -1, 3e38, -3e38, 1e-10};
+    const auto fill = [&](const std::string& name, const Array& outline) {
+        Array values = Array::zeros(outline.type, outline.shape, name);
+        for (std::int64_t i = 0; i < values.shape[0]; ++i) {
+            const auto turn = static_cast<double>(i);
+            const double swept =
+                std::exp2(static_cast<double>(i % 61) - 30) * (name == "y" ? std::sin(turn) : std::cos(turn));
+            values.set(i, Scalar::real(Type::F32, i < 100 ? extremes[name == "y" ? i / 10 : i % 10] : swept));
+        }
+        return values;
+    };
+    const ir::Call call = harness::seeded_call(program, "N=400000", fill);
+    const auto job = driver::Job::prepare(call, options_for(Target::Cpu));
+    job->run();
+    for (const auto& [name, result] : job->results()) {
+        for (std::int64_t i = 0; i < result.shape[0]; ++i) {
+            const double y = call.arguments.at("y").at(i).as_double();
+            const double x = call.arguments.at("x").at(i).as_double();
+            const double exact = std::atan2(y, x);
+            const double found = result.at(i).as_double();
+            const double allowed = std::abs(exact) < 0x1p-126 ? 0x1p-126 : std::ldexp(3, std::ilogb(exact) - 23);
+            const bool is_right =
+                std::isnan(exact) ? std::isnan(found)
+                                  : std::abs(found - exact) <= allowed && std::signbit(found) == std::signbit(exact);
+            ASSERT_TRUE(is_right) << "atan2(" << y << ", " << x << ") is " << found << ", not " << exact;
+        }
+    }
+}
+
 }  // namespace
 }  // namespace tegula::property

@@ -1,4 +1,4 @@
-// The f32 exponential, gathers, and the steps of a float sorting network.
+// The f32 exponential and atan2, gathers, and the steps of a float sorting network.
 
 namespace operators {
 
@@ -85,6 +85,27 @@ TG_INLINE Several<V, count> exp(f32 factor, Several<V, count> x) {
     }
 #undef TG_STEP
     return p;
+}
+
+/// Within 3 ulp. The angle is found in the first octant, and then reflected.
+template <class V>
+TG_INLINE V atan2(V y, V x) {
+    using Bits = Integers<V, 4, true>;
+    const V across = (V)((Bits)x & 0x7fffffff);
+    const V up = (V)((Bits)y & 0x7fffffff);
+    const V lower = lesser(across, up);
+    const V higher = greater(up, across);
+    // A NaN is in one of those two. Two zeros or two infinities have no quotient.
+    const V t = across == up ? (up == 0 ? V{} : splat<V>(1.0F)) : lower / higher;
+    // Of the odd polynomials of degree 17 that start with t, this has the least relative error: 1.7e-8.
+    const V s = t * t;
+    const V s2 = s * s;
+    const V high = (0.002920688F * s - 0.016367912F) * s2 + (0.043211836F * s - 0.075522125F);
+    const V p = (high * s2 + (0.10666004F * s - 0.14211056F)) * s2 + (0.19993773F * s - 0.33333153F);
+    V angle = t * s * p + t;
+    angle = up > across ? 1.57079637F - angle : angle;
+    angle = (Bits)x < 0 ? 3.14159274F - angle : angle;
+    return (V)((Bits)angle | ((Bits)y ^ (Bits)up));
 }
 
 template <class V, class T, class Index, int... lanes>
