@@ -14,7 +14,7 @@ using namespace ir;
 constexpr double plain_registers = 20;
 constexpr double axis_registers = 2;
 constexpr double reduction_registers = 12;
-constexpr double staged_registers = 16;
+constexpr double staged_registers = 14;
 constexpr double tile_registers = 32;
 constexpr double time_loop_registers = 16;
 constexpr double layer_registers = 4;
