@@ -54,10 +54,13 @@ TEST_P(ConstantMemory, NewValuesAndLengthsReuseTheCode) {
     // A staged window's size is part of the code.
     const Options options = options_for(GetParam(), "block=64 coarsen=1 memory=global");
     EXPECT_TRUE(expect_agreement(call_of(filter, "N=99 K=100"), options)->compiled());
-    for (const std::string length : {"100", "2048", "2049", "20000"}) {
+    for (const std::string length : {"100", "2048", "2049", "4096"}) {
         SCOPED_TRACE(length);
         EXPECT_FALSE(expect_agreement(call_of(filter, "N=99 K=" + length, other_values), options, 1e-4)->compiled());
     }
+    // Longer sums are taken in blocks, which is other code.
+    expect_agreement(call_of(filter, "N=99 K=20000"), options, 1e-4);
+    EXPECT_FALSE(expect_agreement(call_of(filter, "N=99 K=30001", other_values), options, 1e-4)->compiled());
 }
 
 TEST_P(ConstantMemory, KeepsWithinItsLimits) {
