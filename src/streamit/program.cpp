@@ -3,26 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 
 #include "streamit/parser.h"
 #include "support/suggest.h"
 #include "syntax/diagnostic.h"
+#include "syntax/modules.h"
 
 namespace tegula::streamit {
 namespace {
-
-SourceFile read_source(const std::string& path) {
-    std::ifstream file(path, std::ios::binary);
-    std::string text(syntax::max_source_bytes + 1, '\0');
-    if (file.is_open()) file.read(text.data(), std::ssize(text));
-    if (!file.is_open() || file.bad()) throw Error(fmt::format("cannot read '{}': {}", path, std::strerror(errno)));
-    text.resize(file.gcount());
-    return {path, std::move(text)};
-}
 
 template <class Declared>
 void check_names(const std::vector<Declared>& all) {
@@ -46,7 +35,7 @@ ir::Call Compiled::call(std::size_t part, std::int64_t iterations) const {
 
 Program Program::load(const std::vector<std::string>& paths) {
     std::vector<SourceFile> files;
-    for (const std::string& path : paths) files.push_back(read_source(path));
+    for (const std::string& path : paths) files.push_back({path, syntax::read_source(path)});
     return parse(std::move(files));
 }
 
