@@ -1,0 +1,1 @@
+tegula_layer(network tegula_support Threads::Threads)

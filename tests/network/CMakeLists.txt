@@ -1,0 +1,1 @@
+tegula_test(network tegula_network)
