@@ -1,23 +1,24 @@
 #include "driver/driver.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
 #include "device/calibration.h"
-#include "driver/executor.h"
+#include "driver/jobs.h"
 #include "driver/planned.h"
-#include "interp/interp.h"
 
 namespace tegula::driver {
 namespace {
 
 constexpr std::array<std::string_view, 5> target_names = {"auto", "cpu", "cuda", "opencl", "interp"};
-/// After this many plans whose kernels spill registers, the last is run as it is.
-constexpr int most_compilations = 3;
+/// The share of a device's memory that a machine's pool may keep idle.
+constexpr std::int64_t idle_share = 16;
+constexpr std::size_t most_idle_modules = 64;
 
-std::unique_ptr<runtime::Backend> open(Target target, const Options& options) {
+std::unique_ptr<runtime::Backend> open_backend(Target target, const Options& options) {
     if (target == Target::Cuda) return runtime::open_cuda(options.gpu);
     return target == Target::OpenCl ? runtime::open_opencl(options.gpu) : runtime::open_cpu({options.threads});
 }
@@ -27,7 +28,7 @@ device::Device device_for(Target target, const Options& options, const runtime::
     device::Device device = !options.device.empty() ? device::find(options.device)
                             : backend != nullptr    ? backend->describe()
                             : target == Target::Cpu ? device::host_cpu()
-                                                    : open(target, options)->describe();
+                                                    : open_backend(target, options)->describe();
     if ((device.cpu() != nullptr) != (target == Target::Cpu)) {
         throw UsageError(fmt::format("'{}' describes a {}, so its plans cannot run on the target '{}'; use --target {}",
                                      options.device, device.cpu() != nullptr ? "CPU" : "GPU", name_of(target),
@@ -43,59 +44,6 @@ Planned plan_only(const ir::Call& call, Target target, const Options& options) {
         throw UsageError("the interpreter has no plan and no generated code; choose another --target");
     return {call, device_for(target, options, nullptr), options.schedule};
 }
-
-class InterpretedJob final : public Job {
-public:
-    explicit InterpretedJob(ir::Call call) : call_(std::move(call)) {}
-
-    Target target() const override { return Target::Interp; }
-    const plan::Report& report() const override { return report_; }
-    bool compiled() const override { return false; }
-    void set_argument(const std::string& name, const Array& value) override { call_.arguments.at(name) = value; }
-    void run(const Progress& progress) override { results_ = interp::run(call_, progress); }
-    NamedArrays results() override { return results_; }
-
-private:
-    ir::Call call_;
-    plan::Report report_;
-    NamedArrays results_;
-};
-
-class CompiledJob final : public Job {
-public:
-    CompiledJob(const ir::Call& call, Target target, const Options& options)
-        : target_(target),
-          backend_(open(target, options)),
-          planned_(call, device_for(target, options, backend_.get()), options.schedule) {
-        emit::Source source = planned_.print(target);
-        for (int attempt = 1; !source.entries.empty(); ++attempt) {
-            module_ = backend_->load(source.text, source.entries);
-            compiled_ = compiled_ || module_->compiled;
-            if (attempt == most_compilations || !planned_.avoid_spills(source, module_->usage)) break;
-            source = planned_.print(target);
-        }
-        executor_ = std::make_unique<Executor>(planned_.program->call, planned_.lowered.host, *backend_, module_.get(),
-                                               std::move(source.entry_of_kernel));
-    }
-
-    Target target() const override { return target_; }
-    const plan::Report& report() const override { return planned_.plan.report; }
-    bool compiled() const override { return compiled_; }
-    void set_argument(const std::string& name, const Array& value) override { executor_->set_argument(name, value); }
-    std::function<void()> send_ahead(const std::string& name, const Array& value) override {
-        return executor_->send_ahead(name, value);
-    }
-    void run(const Progress& progress) override { executor_->run(progress, report().predicted_seconds); }
-    NamedArrays results() override { return executor_->results(); }
-
-private:
-    Target target_;
-    bool compiled_ = false;
-    std::unique_ptr<runtime::Backend> backend_;
-    Planned planned_;
-    std::unique_ptr<runtime::Module> module_;
-    std::unique_ptr<Executor> executor_;
-};
 
 }  // namespace
 
@@ -124,9 +72,71 @@ std::string generated_source(const ir::Call& call, const Options& options) {
 }
 
 std::unique_ptr<Job> Job::prepare(const ir::Call& call, const Options& options) {
-    const Target target = resolve_target(options, true);
-    if (target == Target::Interp) return std::make_unique<InterpretedJob>(call);
-    return std::make_unique<CompiledJob>(call, target, options);
+    for (const ir::VarId input : call.kernel.inputs) {
+        const std::string& name = call.kernel[input].name;
+        if (!call.arguments.at(name).data)
+            throw UsageError(fmt::format("kernel '{}' needs a value for '{}'", call.kernel.name, name));
+    }
+    const std::shared_ptr<Machine> machine = Machine::open(options);
+    machine->pool().set_slack(Pool::least_slack);
+    return machine->prepare(call);
+}
+
+Machine::Machine(Options options)
+    : options_(std::move(options)), backend_(open_backend(options_.target, options_)), pool_(*backend_) {
+    const std::int64_t memory = backend_->shares_host_memory() ? sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)
+                                                               : backend_->describe().gpu()->memory_bytes;
+    pool_.set_slack(memory / idle_share);
+}
+
+std::shared_ptr<Machine> Machine::open(const Options& options) {
+    Options settled = options;
+    settled.target = resolve_target(options, true);
+    return std::shared_ptr<Machine>(new Machine(std::move(settled)));
+}
+
+const device::Device& Machine::device() {
+    if (!device_) device_ = device_for(target() == Target::Interp ? Target::Cpu : target(), options_, backend_.get());
+    return *device_;
+}
+
+std::unique_ptr<ResidentJob> Machine::prepare(const ir::Call& call, const plan::Schedule& pins) {
+    if (target() == Target::Interp) return interpreted_job(shared_from_this(), call);
+    return compiled_job(shared_from_this(), call, pins);
+}
+
+Value Machine::allocate(Type type, Shape shape, std::string_view purpose) {
+    runtime::Memory memory = pool_.take(checked_bytes(type, shape, purpose), [&] { return std::string(purpose); });
+    return {type, std::move(shape), std::move(memory)};
+}
+
+Value Machine::upload(const Array& array, std::string_view purpose) {
+    if (backend_->shares_host_memory()) return {array.type, array.shape, array.data};
+    Value value = allocate(array.type, array.shape, purpose);
+    backend_->upload(value.memory.get(), array.data.get(), array.bytes());
+    return value;
+}
+
+Array Machine::download(const Value& value) {
+    if (backend_->shares_host_memory())
+        return {value.type, value.shape, std::static_pointer_cast<std::byte>(value.memory)};
+    Array array = Array::zeros(value.type, value.shape);
+    backend_->download(array.data.get(), value.memory.get(), 0, array.bytes());
+    return array;
+}
+
+std::shared_ptr<runtime::Module> Machine::load(const std::string& source, const std::vector<std::string>& kernels,
+                                               bool& compiled) {
+    const auto found = std::ranges::find_if(modules_, [&](const auto& entry) { return entry.first == source; });
+    if (found != modules_.end()) {
+        modules_.splice(modules_.begin(), modules_, found);
+        return found->second;
+    }
+    std::size_t idle = 0;
+    modules_.remove_if([&](const auto& entry) { return entry.second.use_count() == 1 && ++idle > most_idle_modules; });
+    const auto& module = modules_.emplace_front(source, backend_->load(source, kernels)).second;
+    compiled = compiled || module->compiled;
+    return module;
 }
 
 }  // namespace tegula::driver

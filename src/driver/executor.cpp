@@ -26,76 +26,26 @@ constexpr double brief_seconds = 100e-6;
 constexpr std::int64_t brief_bytes = 16 << 20;
 
 constexpr std::int64_t record_bytes = lower::record_words * sizeof(std::int64_t);
-constexpr std::int64_t word_bytes = 4;
-
-std::int64_t words_in(std::int64_t bytes) { return (bytes + word_bytes - 1) / word_bytes; }
 
 }  // namespace
 
-Executor::Executor(const Call& call, const lower::HostSteps& host, runtime::Backend& backend, runtime::Module* module,
-                   std::vector<int> entries)
+Executor::Executor(const Call& call, const lower::HostSteps& host, Pool& pool, runtime::Module* module,
+                   std::vector<int> entries, int alignment)
     : call_(call),
       host_(host),
-      backend_(backend),
+      backend_(pool.backend()),
       module_(module),
       entries_(std::move(entries)),
-      pool_(backend),
+      alignment_(alignment),
+      pool_(pool),
       slots_(call.kernel.var_count()),
       bytes_(call.kernel.var_count(), -1),
       constants_(call.kernel.expr_count()),
       lookup_([this](const Expr& leaf, std::span<const Scalar>) { return read_scalar(leaf.var); }),
-      record_(backend.allocate(record_bytes, "the record of failures")) {
-    std::ranges::copy_if(lower::changed_by(host), std::back_inserter(changing_), [&](VarId var) {
-        return call.kernel[var].role != Role::Input && call.kernel[var].role != Role::Table;
-    });
-    for (const VarId input : call.kernel.inputs) {
-        const Array& given = call.arguments.at(call.kernel[input].name);
-        if (!given.data)
-            throw UsageError(
-                fmt::format("kernel '{}' needs a value for '{}'", call.kernel.name, call.kernel[input].name));
-        if (call.kernel[input].shape.empty()) {
-            slots_[input.index].scalar = given.at(0);
-        } else {
-            place(input, given);
-        }
-    }
-}
-
-Executor::Landing& Executor::landing_for(const std::string& name, const Array& value) {
-    Landing& landing = landings_[name];
-    if (!landing.spare)
-        landing.spare = backend_.allocate(word_bytes * words_in(value.bytes()), fmt::format("'{}'", name));
-    return landing;
-}
-
-void Executor::set_argument(const std::string& name, const Array& value) {
-    const VarId input =
-        *std::ranges::find(call_.kernel.inputs, name, [&](VarId var) { return call_.kernel[var].name; });
-    if (backend_.shares_host_memory()) return place(input, value);
-    Landing& landing = landing_for(name, value);
-    if (std::exchange(landing.sent, nullptr) != value.data.get())
-        backend_.upload(landing.spare.get(), value.data.get(), value.bytes());
-    std::swap(landing.in_use, landing.spare);
-    // A handle of its own, since constant memory takes one that it has seen before to hold the same bytes.
-    slots_[input.index].memory = {landing.in_use.get(), [kept = landing.in_use](void*) {}};
-}
-
-std::function<void()> Executor::send_ahead(const std::string& name, const Array& value) {
-    if (!side_upload_) side_upload_ = backend_.side_upload();
-    if (!side_upload_) return nullptr;
-    Landing& landing = landing_for(name, value);
-    landing.sent = value.data.get();
-    return [upload = side_upload_, to = landing.spare.get(), value] { upload(to, value.data.get(), value.bytes()); };
-}
-
-void Executor::place(VarId var, const Array& array) {
-    Slot& slot = slots_[var.index];
-    if (backend_.shares_host_memory()) {
-        slot.memory = array.data;
-        return;
-    }
-    slot.memory = backend_.allocate(word_bytes * words_in(array.bytes()), fmt::format("'{}'", call_.kernel[var].name));
-    backend_.upload(slot.memory.get(), array.data.get(), array.bytes());
+      record_(backend_.allocate(record_bytes, "the record of failures")) {
+    std::ranges::copy_if(lower::changed_by(host), std::back_inserter(changing_),
+                         [&](VarId var) { return call.kernel[var].role != Role::Table; });
+    open_ports();
 }
 
 Executor::Slot& Executor::slot_of(VarId var) {
@@ -118,6 +68,11 @@ std::int64_t Executor::bytes_of(VarId var) {
 }
 
 runtime::Memory Executor::allocate(VarId var) {
+    runtime::Memory offered = from_offers(var);
+    return offered ? offered : from_pool(var);
+}
+
+runtime::Memory Executor::from_pool(VarId var) {
     if (runtime::Memory memory = pool_.reuse(bytes_of(var))) return memory;
     // To grow, the pool may free what a guess would need back, and may fail where the true path would not.
     if (!guesses_.empty()) hear_from_device();
@@ -129,6 +84,7 @@ runtime::Memory Executor::allocate(VarId var) {
 
 std::optional<Scalar> Executor::read_scalar(VarId var) {
     read_changing_ = read_changing_ || call_.kernel[var].role != Role::Input;
+    read_float_ = read_float_ || is_float(call_.kernel[var].type);
     Slot& slot = slots_[var.index];
     if (slot.scalar) return slot.scalar;
     hear_from_device();
@@ -140,8 +96,10 @@ std::optional<Scalar> Executor::read_scalar(VarId var) {
 Scalar Executor::value(ExprId expr) {
     if (const auto& known = constants_[expr.index]) return *known;
     read_changing_ = false;
+    read_float_ = false;
     const Scalar result = evaluate(call_.kernel, expr, lookup_).value();
     if (!read_changing_) constants_[expr.index] = result;
+    if (!read_changing_ && read_float_) float_constants_.push_back(expr);
     return result;
 }
 
@@ -170,7 +128,7 @@ void Executor::move(void* to, void* from, std::int64_t bytes) {
     if (loop == nullptr || !loop->mover || (guesses_.empty() && bytes > brief_bytes))
         return from != nullptr ? backend_.copy(to, from, bytes) : backend_.clear(to, bytes);
     const lower::Mover& mover = *loop->mover;
-    set_counter(mover.words, words_in(bytes));
+    set_counter(mover.words, whole_words(bytes) / word_bytes);
     set_counter(mover.copies, from != nullptr ? 1 : 0);
     const std::array buffers = {to, from != nullptr ? from : record_.get(), record_.get()};
     start(mover.launch, std::span(buffers).first(mover.launch.buffers.size()));
@@ -179,10 +137,15 @@ void Executor::move(void* to, void* from, std::int64_t bytes) {
 void* Executor::readable(const lower::BufferArgument& argument) {
     Slot& slot = slot_of(argument.var);
     // A variable with no value yet is read only where the result is thrown away.
-    if (!slot.memory) slot = {allocate(argument.var), true};
+    if (!slot.memory) {
+        slot = {from_pool(argument.var), true};
+        if (std::ranges::count(strays_, argument.var) == 0) strays_.push_back(argument.var);
+    }
     if (!argument.place) return slot.memory.get();
     if (bytes_of(argument.var) > argument.place->bytes) return record_.get();
-    module_->hold_constant(emit::constant_name(argument.place->number), slot.memory, bytes_of(argument.var));
+    runtime::Memory& handle = constant_handles_[argument.var];
+    if (handle != slot.memory) handle = {slot.memory.get(), [](void*) {}};
+    module_->hold_constant(emit::constant_name(argument.place->number), handle, bytes_of(argument.var));
     return slot.memory.get();
 }
 
@@ -337,13 +300,11 @@ void Executor::advance() try {
     throw;
 }
 
-void Executor::run(const Progress& progress, double predicted_seconds) {
-    for (Slot& slot : slots_) {
-        if (slot.pooled) slot = {};
-    }
+void Executor::run(const Progress& progress, double predicted_seconds) try {
     written_.clear();
-    frames_ = {{&host_}};
     guesses_ = {};
+    start_arrays();
+    frames_ = {{&host_}};
     unchecked_launches_ = 0;
     double done = 0;
     on_launch_ = [&](double seconds) {
@@ -358,23 +319,14 @@ void Executor::run(const Progress& progress, double predicted_seconds) {
         }
     }
     hear_from_device();
+    written_.clear();
+    finish_arrays();
     backend_.finish();
-}
-
-NamedArrays Executor::results() {
-    NamedArrays results;
-    for (const Result& result : call_.kernel.results) {
-        Array array = outline_of(call_.kernel, call_.arguments, result.var);
-        const Slot& slot = slots_[result.var.index];
-        if (backend_.shares_host_memory() && slot.pooled && slot.memory) {
-            array.data = std::static_pointer_cast<std::byte>(slot.memory);
-        } else {
-            array = Array::zeros(array.type, array.shape, fmt::format("the result '{}'", result.name));
-            if (slot.memory) backend_.download(array.data.get(), slot.memory.get(), 0, array.bytes());
-        }
-        results[result.name] = std::move(array);
-    }
-    return results;
+} catch (...) {
+    guesses_ = {};
+    for (Output& output : outputs_) output.offered.reset();
+    drop_gifts();
+    throw;
 }
 
 }  // namespace tegula::driver

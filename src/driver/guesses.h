@@ -22,7 +22,7 @@ struct Frame {
 template <class Handle>
 struct Holding {
     Handle memory;
-    bool pooled = false;           ///< Otherwise it is an argument's or a table's, and is never written.
+    bool pooled = false;           ///< Otherwise it is a lent argument's or a table's, and is never written.
     std::optional<Scalar> scalar;  ///< A value that the host knows.
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "support/error.h"
+
 namespace tegula::driver {
 namespace {
-
-constexpr std::int64_t slack = 16 << 20;
 
 bool is_idle(const runtime::Memory& block) { return block.use_count() == 1; }
 
@@ -26,19 +26,41 @@ runtime::Memory Pool::reuse(std::int64_t bytes) {
 runtime::Memory Pool::take(std::int64_t bytes, const std::function<std::string()>& purpose) {
     if (runtime::Memory block = reuse(bytes)) return block;
     bytes = padded(bytes);
-    std::int64_t held = bytes;
     std::int64_t in_use = bytes;
-    for (const auto& [size, block] : blocks_) {
-        held += size;
-        in_use += is_idle(block) ? 0 : size;
-    }
+    for (const auto& [size, block] : blocks_) in_use += is_idle(block) ? 0 : size;
     most_in_use_ = std::max(most_in_use_, in_use);
-    for (auto block = blocks_.end(); block != blocks_.begin() && held > most_in_use_ + slack;) {
+    trim(most_in_use_ - in_use + slack_);
+    try {
+        return blocks_.emplace(bytes, backend_.allocate(bytes, purpose()))->second;
+    } catch (const Error&) {
+        trim(0);
+        return blocks_.emplace(bytes, backend_.allocate(bytes, purpose()))->second;
+    }
+}
+
+bool Pool::owns(const runtime::Memory& memory) const {
+    // A caller's own handle to one of the blocks has the same address.
+    return std::ranges::any_of(blocks_, [&](const auto& block) {
+        return block.second == memory && !block.second.owner_before(memory) && !memory.owner_before(block.second);
+    });
+}
+
+std::int64_t Pool::remove(const runtime::Memory& memory) {
+    const auto found = std::ranges::find_if(blocks_, [&](const auto& block) { return block.second == memory; });
+    if (found == blocks_.end()) return 0;
+    const std::int64_t size = found->first;
+    blocks_.erase(found);
+    return size;
+}
+
+void Pool::trim(std::int64_t bytes) {
+    std::int64_t idle = 0;
+    for (const auto& [size, block] : blocks_) idle += is_idle(block) ? size : 0;
+    for (auto block = blocks_.end(); block != blocks_.begin() && idle > bytes;) {
         if (!is_idle((--block)->second)) continue;
-        held -= block->first;
+        idle -= block->first;
         block = blocks_.erase(block);
     }
-    return blocks_.emplace(bytes, backend_.allocate(bytes, purpose()))->second;
 }
 
 }  // namespace tegula::driver

@@ -11,7 +11,12 @@ namespace tegula::driver {
 /// It never holds more than the most that was in use at once, and some slack.
 class Pool {
 public:
+    static constexpr std::int64_t least_slack = 16 << 20;
+
     explicit Pool(runtime::Backend& backend) : backend_(backend) {}
+
+    runtime::Backend& backend() const { return backend_; }
+    void set_slack(std::int64_t bytes) { slack_ = bytes; }
 
     /// A block that holds anything. It is given back when the last copy of the handle goes.
     runtime::Memory take(std::int64_t bytes, const std::function<std::string()>& purpose);
@@ -22,10 +27,19 @@ public:
     /// Whether a handle that `take` gave is the only one to its block, but for some `others`.
     static bool is_sole(const runtime::Memory& memory, long others = 0) { return memory.use_count() == 2 + others; }
 
+    bool owns(const runtime::Memory& memory) const;
+    /// Forgets a block, which is then its holders' alone, and gives its size; 0 if it is not the pool's.
+    std::int64_t remove(const runtime::Memory& memory);
+    /// Takes back what `remove` let go.
+    void add(std::int64_t size, runtime::Memory block) { blocks_.emplace(size, std::move(block)); }
+    /// Frees idle blocks, the largest first, until they come to no more than `bytes`.
+    void trim(std::int64_t bytes);
+
 private:
     runtime::Backend& backend_;
     std::multimap<std::int64_t, runtime::Memory> blocks_;
     std::int64_t most_in_use_ = 0;
+    std::int64_t slack_ = least_slack;
 };
 
 }  // namespace tegula::driver

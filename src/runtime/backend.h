@@ -53,7 +53,7 @@ public:
     virtual void launch(int kernel, const Launch& launch) = 0;
 
     /// On CUDA, makes the source's `__constant__` array of that name start with the bytes of `memory`, which must never
-    /// change. It costs nothing if that is so already.
+    /// change. It costs nothing if it was last given a copy of this very handle.
     virtual void hold_constant(const std::string& /*name*/, const Memory& /*memory*/, std::int64_t /*bytes*/) {}
 
     /// False if the cache served.
@@ -78,6 +78,9 @@ public:
 
     /// Whether a Memory is an address on the host, so that host arrays serve without a copy.
     virtual bool shares_host_memory() const { return false; }
+
+    /// Whether a Memory is an address on the device, rather than a handle.
+    virtual bool has_addresses() const { return true; }
 
     /// The most tasks in one launch, of blocks of this many threads.
     virtual std::int64_t most_tasks(int /*threads*/) const { return INT64_MAX; }

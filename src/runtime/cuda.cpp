@@ -162,7 +162,7 @@ public:
 
     void hold_constant(const std::string& name, const Memory& memory, std::int64_t bytes) override {
         std::weak_ptr<void>& held = constants_[name];
-        if (bytes == 0 || held.lock() == memory) return;
+        if (bytes == 0 || (!held.owner_before(memory) && !memory.owner_before(held))) return;
         const std::string_view action = "fill the GPU's constant memory";
         cuda::Address address = 0;
         std::size_t room = 0;

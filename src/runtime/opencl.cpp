@@ -186,6 +186,8 @@ public:
                 }};
     }
 
+    bool has_addresses() const override { return false; }
+
     /// Drivers count a launch's threads in 32 bits, and do not say so.
     std::int64_t most_tasks(int threads) const override { return INT32_MAX / threads; }
 

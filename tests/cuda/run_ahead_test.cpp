@@ -50,7 +50,8 @@ protected:
                        GetParam() == Target::Cuda ? emit::Dialect::Cuda : emit::Dialect::OpenCl);
         Counting backend(GetParam());
         const auto module = backend.load(source.text, source.entries);
-        Executor executor(program->call, lowered.host, backend, module.get(), source.entry_of_kernel);
+        driver::Pool pool(backend);
+        Executor executor(program->call, lowered.host, pool, module.get(), source.entry_of_kernel);
         executor.run({}, 1);
         const int waits = backend.waits;
         EXPECT_EQ(harness::mismatch(interp::run(call), executor.results(), 1e-12).value_or(""), "");
