@@ -1,0 +1,1 @@
+tegula_layer(ranks tegula_driver tegula_network)

@@ -1,0 +1,58 @@
+#pragma once
+
+// One rank's share of a call: its memory, its jobs, and its messages.
+
+#include <memory>
+
+#include "driver/driver.h"
+#include "network/communicator.h"
+#include "ranks/cells.h"
+#include "ranks/split.h"
+
+namespace tegula::ranks {
+
+/// Some elements of an array.
+struct Part {
+    Shape whole;  ///< The array's shape.
+    /// The cells held along each of its axes. A result has one span on each, or none; a parameter may have more.
+    Region region;
+    /// Those elements, in row-major order with no gaps: its shape is `shape_of(region)`.
+    Array values;
+    /// Other ranks hold the same part, and this is not the lowest of them. The parts of a result that are not copies
+    /// cover it exactly once. Every rank has the whole of a scalar, and of an array that is not cut.
+    bool is_copy = false;
+};
+
+/// All ranks make the same calls in the same order, inside `Communicator::together`.
+class Runner {
+public:
+    /// Plans and compiles, and sends nothing. The split's call need have no data in its arrays.
+    Runner(const Split& split, const Choice& choice, network::Communicator& network, const driver::Options& options);
+    ~Runner();
+    Runner(const Runner&) = delete;
+    Runner& operator=(const Runner&) = delete;
+
+    /// Memory for this rank's part of an array parameter, halos included. Fill it and let go of it before `run`: on a
+    /// CPU it is the very memory that the run works in.
+    Part parameter(const std::string& name);
+    /// Fills that part from the whole array.
+    void set_parameter(const std::string& name, const Array& whole);
+
+    /// Runs the call, and waits for it. If a check fails on any rank, all throw the same Error.
+    /// Unless `keeps_parameters`, it writes over them, so that it needs less memory but cannot run again.
+    void run(const driver::Progress& progress = {}, bool keeps_parameters = true);
+
+    /// This rank's own cells of a result of the latest run, in the host's memory.
+    Part result(const std::string& name);
+
+    /// Never Auto.
+    driver::Target target() const;
+    /// False if the cache served.
+    bool compiled() const;
+
+private:
+    class State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace tegula::ranks
