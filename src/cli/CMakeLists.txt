@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tegula ${sources})
-target_link_libraries(tegula PRIVATE tegula_stream tegula_calibrate tegula_io CLI11::CLI11
+target_link_libraries(tegula PRIVATE tegula_stream tegula_report tegula_calibrate tegula_io CLI11::CLI11
                                      nlohmann_json::nlohmann_json Threads::Threads)
 # These two run once per call, and take several times as long to compile when optimised.
 set_source_files_properties(options.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -34,6 +34,8 @@ std::vector<std::string> check_graph(const std::string& path, std::vector<std::s
 
 /// A plan as `explain` prints it.
 std::string describe_plan(const std::string& kernel, const plan::Report& report);
+/// Writes the page, if `--html` asks for one, and says whether that took standard output.
+bool write_page(const Options& options, const std::function<std::string()>& page, Console& console);
 /// Times the jobs that `prepare` makes, and prints what `bench` does.
 void bench_jobs(const std::string& name, const JobMaker& prepare, const Options& options, Console& console);
 

@@ -7,35 +7,20 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/table.h"
+#include "io/output.h"
+#include "report/page.h"
 #include "support/memory.h"
 
 namespace tegula::cli {
 namespace {
 
+using report::format_extents;
+using report::stage_list;
+using report::variant_of;
+
 /// The table is kept short; --json has everything.
 constexpr std::size_t most_kernels = 12;
-constexpr std::size_t most_stages = 6;
 constexpr std::size_t most_runners_up = 4;
-
-std::string extents(const std::vector<std::int64_t>& values) {
-    return values.empty() ? "-" : fmt::format("{}", fmt::join(values, "x"));
-}
-
-std::string stage_list(const std::vector<std::string>& stages) {
-    if (stages.size() <= most_stages) return fmt::format("{}", fmt::join(stages, " + "));
-    return fmt::format("{} + ... + {} ({} stages)", fmt::join(stages.begin(), stages.begin() + most_stages / 2, " + "),
-                       stages.back(), stages.size());
-}
-
-std::string variant_of(const plan::GpuReport& gpu) {
-    if (gpu.staged.empty() && gpu.team == 1) return "-";
-    std::string text = gpu.team == 1    ? "a thread"
-                       : gpu.team == 32 ? "a warp"
-                                        : fmt::format("a row of {} threads", gpu.team);
-    text += gpu.coarsen == 1 ? " per cell" : fmt::format(" per run of {} cells", gpu.coarsen);
-    if (gpu.copiers > 0) text += fmt::format(", {} more to copy", gpu.copiers);
-    return gpu.staged.empty() ? text : fmt::format("{}; stages {}", text, stage_list(gpu.staged));
-}
 
 /// The positions of the costliest kernels, in the order in which they run.
 std::vector<std::size_t> shown_kernels(const std::vector<plan::KernelReport>& kernels) {
@@ -54,16 +39,16 @@ std::string kernel_tables(const std::vector<plan::KernelReport>& kernels) {
     std::string inlined;
     for (const std::size_t i : shown_kernels(kernels)) {
         const plan::KernelReport& kernel = kernels[i];
-        rows.push_back({std::to_string(i + 1), kernel.tiling, std::to_string(kernel.depth), extents(kernel.tile),
+        rows.push_back({std::to_string(i + 1), kernel.tiling, std::to_string(kernel.depth), format_extents(kernel.tile),
                         std::to_string(kernel.launches), kernel.bound, format_bytes(kernel.global_bytes),
                         fmt::format("{:.2f}", kernel.redundancy), format_seconds(kernel.predicted_seconds),
                         stage_list(kernel.stages)});
         if (!kernel.inlined.empty())
             inlined += fmt::format("Inlined in kernel {}: {}\n", i + 1, stage_list(kernel.inlined));
         if (const auto& gpu = kernel.gpu) {
-            gpu_rows.push_back({std::to_string(i + 1), extents(gpu->block), std::to_string(gpu->coarsen), gpu->memory,
-                                format_bytes(static_cast<double>(gpu->shared_bytes)), std::to_string(gpu->registers),
-                                variant_of(*gpu)});
+            gpu_rows.push_back({std::to_string(i + 1), format_extents(gpu->block), std::to_string(gpu->coarsen),
+                                gpu->memory, format_bytes(static_cast<double>(gpu->shared_bytes)),
+                                std::to_string(gpu->registers), variant_of(*gpu)});
         } else {
             rows.back().insert(rows.back().end() - 1,
                                kernel.lanes > 1 ? fmt::format("{} {}", kernel.lanes, kernel.vectors) : kernel.vectors);
@@ -123,9 +108,28 @@ std::string describe_plan(const std::string& kernel, const plan::Report& report)
                        dropped_pins(report));
 }
 
+bool write_page(const Options& options, const std::function<std::string()>& page, Console& console) {
+    if (!options.html) return false;
+    if (*options.html == "-") {
+        if (options.json || options.source)
+            throw UsageError(
+                fmt::format("--html - and {} would share standard output", options.json ? "--json" : "--source"));
+        console.print(page());
+        return true;
+    }
+    io::Output output(*options.html);
+    output.write(page());
+    output.finish();
+    output.commit();
+    return false;
+}
+
 void explain(const Options& options, Console& console) {
     const ir::Call call = load_call(options, console.notices());
     console.begin("planning");
+    if (write_page(
+            options, [&] { return report::document(call, options.driver); }, console))
+        return;
     if (options.source) {
         const std::string source = driver::generated_source(call, options.driver);
         return console.print(options.json ? source_json(source) : source);

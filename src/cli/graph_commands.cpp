@@ -10,6 +10,7 @@
 #include "cli/graph_outline.h"
 #include "io/number.h"
 #include "io/quote.h"
+#include "report/page.h"
 
 namespace tegula::cli {
 namespace {
@@ -120,6 +121,16 @@ void tell_ending(const GraphCall& call, const Options& options, const stream::Gr
     }
 }
 
+std::string page_of(const GraphCall& call, const std::string& title, std::int64_t iterations) {
+    report::Subject subject{.title = title,
+                            .whole = stream::explain_graph(call.compiled, iterations, call.driver),
+                            .streams = outline_table(outline_graph(call.compiled, call.driver.target))};
+    for (std::size_t part = 0; part < call.compiled.parts.size(); ++part)
+        subject.parts.push_back(
+            {call.compiled.call(part, iterations), stream::options_for(call.compiled, part, call.driver)});
+    return report::document(subject);
+}
+
 }  // namespace
 
 bool is_streamit(const std::string& program) {
@@ -194,6 +205,10 @@ void explain_graph(const Options& options, Console& console) {
     const Stop stop;
     const std::int64_t iterations =
         call.iterations(options, GraphReaders(call.graph(), call.input, console.notices(), stop));
+    const std::string title = fmt::format("{} steady states of {}", iterations, call.graph().name);
+    if (write_page(
+            options, [&] { return page_of(call, title, iterations); }, console))
+        return;
     if (options.source) {
         const std::string source = stream::graph_source(call.compiled, iterations, call.driver);
         return console.print(options.json ? source_json(source) : source);
@@ -201,9 +216,8 @@ void explain_graph(const Options& options, Console& console) {
     const plan::Report report = stream::explain_graph(call.compiled, iterations, call.driver);
     const std::vector<OutlineRow> rows = outline_graph(call.compiled, call.driver.target);
     if (options.json) return console.print(explain_graph_json(report, iterations, rows));
-    const std::string title = fmt::format("{} steady states of {}", iterations, call.graph().name);
     console.print(
-        format_outline(rows) + "\n" +
+        format_table(outline_table(rows)) + "\n" +
         (report.kernels.empty() ? "No filter has an effect, so nothing runs.\n" : describe_plan(title, report)));
 }
 

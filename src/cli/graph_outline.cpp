@@ -67,7 +67,7 @@ std::vector<OutlineRow> outline_graph(const Compiled& graph, driver::Target targ
     return rows;
 }
 
-std::string format_outline(const std::vector<OutlineRow>& rows) {
+std::vector<Row> outline_table(const std::vector<OutlineRow>& rows) {
     std::vector<Row> table = {{"stream", "pop", "peek", "push", "start", "steady", "region", "runs"}};
     const auto end_of = [&](std::size_t first) {
         std::size_t end = first + 1;
@@ -90,7 +90,7 @@ std::string format_outline(const std::vector<OutlineRow>& rows) {
     }
     for (Row& row : table) row.resize(table[0].size());
     if (at < rows.size()) table.push_back({fmt::format("and {} more, which --json lists", rows.size() - at)});
-    return format_table(table);
+    return table;
 }
 
 }  // namespace tegula::cli

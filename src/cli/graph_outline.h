@@ -2,6 +2,7 @@
 
 // A StreamIt graph as `explain` shows it.
 
+#include "cli/table.h"
 #include "driver/driver.h"
 
 namespace tegula::streamit {
@@ -30,6 +31,6 @@ struct OutlineRow {
 std::vector<OutlineRow> outline_graph(const streamit::Compiled& graph, driver::Target target);
 
 /// A table in which children that are alike share their lines.
-std::string format_outline(const std::vector<OutlineRow>& rows);
+std::vector<Row> outline_table(const std::vector<OutlineRow>& rows);
 
 }  // namespace tegula::cli

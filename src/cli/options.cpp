@@ -117,6 +117,8 @@ void add_commands(CLI::App& app, Options& options) {
     CLI::App& explain = add_command(app, options, Command::Explain, "explain", "Show the plan and why it won");
     add_call(explain, options);
     explain.add_flag("--source", options.source, "Print the generated source instead");
+    explain.add_option("--html", options.html, "Also write the plan as a web page; '-' prints only that")
+        ->type_name("PATH");
 
     constexpr int most_runs = 1'000'000;
     CLI::App& bench = add_command(app, options, Command::Bench, "bench", "Time a kernel, beside the prediction");

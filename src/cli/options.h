@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,7 @@ struct Options {
     int runs = 0;                     ///< 0 leaves it to `bench`.
     int sweep = 0;                    ///< Candidates for `bench` to time; 0 is only the plan.
     int seconds = 8;                  ///< For `calibrate` to take samples.
+    std::optional<std::string> html;  ///< Where `explain` is to write its page.
     bool source = false;
     bool json = false;
     bool quiet = false;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 namespace tegula::cli {
 
@@ -22,14 +21,6 @@ std::string format_table(const std::vector<Row>& rows) {
         text += '\n';
     }
     return text;
-}
-
-std::string format_seconds(double seconds) {
-    constexpr std::array units = {"s", "ms", "us", "ns"};
-    if (seconds >= 100 || seconds == 0) return fmt::format("{:.0f} s", seconds);
-    std::size_t unit = 0;
-    for (; seconds < 0.9995 && unit + 1 < units.size(); ++unit) seconds *= 1000;
-    return fmt::format("{:.3g} {}", seconds, units[unit]);
 }
 
 }  // namespace tegula::cli

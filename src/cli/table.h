@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "report/words.h"
+
 namespace tegula::cli {
 
 using Row = std::vector<std::string>;
@@ -10,7 +12,6 @@ using Row = std::vector<std::string>;
 /// Indented lines, with their columns aligned.
 std::string format_table(const std::vector<Row>& rows);
 
-/// Three digits and a unit, such as "12.5 ms".
-std::string format_seconds(double seconds);
+using report::format_seconds;
 
 }  // namespace tegula::cli

@@ -39,12 +39,6 @@ device::Device device_for(Target target, const Options& options, const runtime::
     return options.device.empty() ? device::calibrated(device, options.warn) : device;
 }
 
-Planned plan_only(const ir::Call& call, Target target, const Options& options) {
-    if (target == Target::Interp)
-        throw UsageError("the interpreter has no plan and no generated code; choose another --target");
-    return {call, device_for(target, options, nullptr), options.schedule};
-}
-
 }  // namespace
 
 std::string_view name_of(Target target) { return target_names[static_cast<std::size_t>(target)]; }
@@ -60,6 +54,12 @@ Target resolve_target(const Options& options, bool runs) {
     if (!options.device.empty() && device::find(options.device).cpu() != nullptr) return Target::Cpu;
     if (!options.device.empty() && !runs) return Target::Cuda;
     return runtime::cuda_devices().devices.empty() ? Target::Cpu : Target::Cuda;
+}
+
+Planned plan_only(const ir::Call& call, Target target, const Options& options) {
+    if (target == Target::Interp)
+        throw UsageError("the interpreter has no plan and no generated code; choose another --target");
+    return {call, device_for(target, options, nullptr), options.schedule};
 }
 
 plan::Report explain(const ir::Call& call, const Options& options) {

@@ -31,4 +31,7 @@ private:
     std::set<plan::Covered> spilled_steps_;
 };
 
+/// Plans for a target that is not Auto, and whose device need not be present if `options` name a description.
+Planned plan_only(const ir::Call& call, Target target, const Options& options);
+
 }  // namespace tegula::driver

@@ -7,11 +7,6 @@ namespace {
 
 using streamit::carried_prefix;
 
-driver::Options options_for(const streamit::Compiled& graph, std::size_t part, driver::Options options) {
-    if (!graph.layout.parts[part].on_host) return options;
-    return {.target = driver::Target::Cpu, .threads = options.threads, .warn = options.warn};
-}
-
 /// The device's part lends the whole its name, its schedule and its candidates.
 plan::Report joined(const streamit::Compiled& graph, const std::vector<plan::Report>& reports) {
     const auto weight = [&](std::size_t i) {
@@ -35,6 +30,11 @@ plan::Report joined(const streamit::Compiled& graph, const std::vector<plan::Rep
 }
 
 }  // namespace
+
+driver::Options options_for(const streamit::Compiled& graph, std::size_t part, driver::Options options) {
+    if (!graph.layout.parts[part].on_host) return options;
+    return {.target = driver::Target::Cpu, .threads = options.threads, .warn = options.warn};
+}
 
 streamit::Compiled compile_graph(const streamit::Program& program, const std::string& name, driver::Options& options,
                                  bool runs) {

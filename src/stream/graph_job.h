@@ -11,6 +11,9 @@ namespace tegula::stream {
 streamit::Compiled compile_graph(const streamit::Program& program, const std::string& name, driver::Options& options,
                                  bool runs);
 
+/// What a part is planned and run with: the host's parts ignore the target and the pins.
+driver::Options options_for(const streamit::Compiled& graph, std::size_t part, driver::Options options);
+
 /// The plans of all parts as one, with kernels in the order in which they run.
 plan::Report explain_graph(const streamit::Compiled& graph, std::int64_t iterations, const driver::Options& options);
 std::string graph_source(const streamit::Compiled& graph, std::int64_t iterations, const driver::Options& options);

@@ -1,3 +1,3 @@
 find_package(nlohmann_json REQUIRED)
-tegula_test(cli nlohmann_json::nlohmann_json)
+tegula_test(cli fmt::fmt nlohmann_json::nlohmann_json)
 add_dependencies(test_cli tegula)
