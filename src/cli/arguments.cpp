@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "embed/borders.h"
 #include "io/format.h"
 #include "io/literal.h"
 #include "io/number.h"
@@ -33,29 +34,6 @@ std::int64_t parse_size(const std::string& name, const std::string& text) {
         throw UsageError(fmt::format("the size '{}' must be a whole number, 0 or more, not {}", name, io::quote(text)));
     }
     return size;
-}
-
-/// The `v` of "constant(v)": an integer if it is written as one, as a literal in a program is.
-std::optional<Scalar> parse_fill(std::string_view text) {
-    constexpr std::string_view start = "constant(";
-    if (!text.starts_with(start) || !text.ends_with(')')) return std::nullopt;
-    const std::string_view number = text.substr(start.size(), text.size() - start.size() - 1);
-    for (const Type type : {Type::I64, Type::F64}) {
-        Scalar fill{type};
-        if (type == Type::I64 && number.find('.') != std::string_view::npos) continue;
-        if (io::parse_number(number, type, reinterpret_cast<std::byte*>(&fill.bits)) == io::Parsed::Value) return fill;
-    }
-    return std::nullopt;
-}
-
-ir::Border parse_border(const std::string& name, const std::string& text) {
-    if (text == "nearest") return ir::Border::Nearest;
-    if (text == "wrap") return ir::Border::Wrap;
-    if (text == "reflect") return ir::Border::Reflect;
-    if (text == "mirror") return ir::Border::Mirror;
-    if (text == "constant" || parse_fill(text)) return ir::Border::Constant;
-    throw UsageError(fmt::format("the border '{}' must be nearest, wrap, reflect, mirror or constant(NUMBER), not {}",
-                                 name, io::quote(text)));
 }
 
 /// Whether the value says what shape it has, so that it can lend its sizes to those that do not.
@@ -117,8 +95,7 @@ private:
             if (given == given_.end()) {
                 if (can_be_anything(parameter)) read(parameter, "1");
             } else if (parameter.is_border) {
-                arguments_.borders[parameter.name] = parse_border(parameter.name, given->second);
-                if (const auto fill = parse_fill(given->second)) arguments_.border_fills[parameter.name] = *fill;
+                embed::set_border(arguments_, parameter.name, given->second);
             } else if (parameter.axes.empty() || has_own_shape(given->second)) {
                 read(parameter, given->second);
             } else {

@@ -1,3 +1,5 @@
+#include "cli/main.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -52,11 +54,8 @@ Status fail(Status status, const char* prefix, const char* message) {
 }
 
 }  // namespace
-}  // namespace tegula::cli
 
-int main(int count, char** words) {
-    using namespace tegula;
-    using namespace tegula::cli;
+int run_command(int count, char** words) {
     reserve_standard_streams();
     install_signal_handlers();
     try {
@@ -73,3 +72,5 @@ int main(int count, char** words) {
         return fail(Failure, "error: ", error.what());
     }
 }
+
+}  // namespace tegula::cli

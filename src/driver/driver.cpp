@@ -135,6 +135,7 @@ std::shared_ptr<runtime::Module> Machine::load(const std::string& source, const 
     std::size_t idle = 0;
     modules_.remove_if([&](const auto& entry) { return entry.second.use_count() == 1 && ++idle > most_idle_modules; });
     const auto& module = modules_.emplace_front(source, backend_->load(source, kernels)).second;
+    ++loads_;
     compiled = compiled || module->compiled;
     return module;
 }

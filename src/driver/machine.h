@@ -72,6 +72,8 @@ public:
     /// The module for a source; `compiled` is set if neither this machine nor the disk cache had it.
     std::shared_ptr<runtime::Module> load(const std::string& source, const std::vector<std::string>& kernels,
                                           bool& compiled);
+    /// How often `load` has not had the module.
+    std::int64_t loads() const { return loads_; }
 
 private:
     explicit Machine(Options options);
@@ -80,6 +82,7 @@ private:
     std::unique_ptr<runtime::Backend> backend_;
     std::optional<device::Device> device_;
     Pool pool_;
+    std::int64_t loads_ = 0;
     std::list<std::pair<std::string, std::shared_ptr<runtime::Module>>> modules_;  ///< The latest first.
 };
 

@@ -16,6 +16,7 @@ public:
     explicit Pool(runtime::Backend& backend) : backend_(backend) {}
 
     runtime::Backend& backend() const { return backend_; }
+    std::int64_t slack() const { return slack_; }
     void set_slack(std::int64_t bytes) { slack_ = bytes; }
 
     /// A block that holds anything. It is given back when the last copy of the handle goes.
@@ -31,13 +32,22 @@ public:
     /// Forgets a block, which is then its holders' alone, and gives its size; 0 if it is not the pool's.
     std::int64_t remove(const runtime::Memory& memory);
     /// Takes back what `remove` let go.
-    void add(std::int64_t size, runtime::Memory block) { blocks_.emplace(size, std::move(block)); }
-    /// Frees idle blocks, the largest first, until they come to no more than `bytes`.
-    void trim(std::int64_t bytes);
+    void add(std::int64_t size, runtime::Memory block) { blocks_.emplace(size, Block{std::move(block)}); }
+    /// Frees idle blocks, the largest first, until they come to no more than `bytes`. Gives what they come to.
+    std::int64_t trim(std::int64_t bytes);
+    /// Frees the blocks that nothing has used since this was called `turns` times ago.
+    void age(int turns);
 
 private:
+    struct Block {
+        runtime::Memory memory;
+        int idle_turns = 0;
+
+        bool is_idle() const { return memory.use_count() == 1; }
+    };
+
     runtime::Backend& backend_;
-    std::multimap<std::int64_t, runtime::Memory> blocks_;
+    std::multimap<std::int64_t, Block> blocks_;
     std::int64_t most_in_use_ = 0;
     std::int64_t slack_ = least_slack;
 };

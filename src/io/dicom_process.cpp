@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <filesystem>
+
+#include "support/own_folder.h"
 
 namespace tegula::io::dicom {
 namespace {
@@ -17,9 +18,7 @@ constexpr std::string_view gave_up = "the DICOM file is damaged: GDCM gave up on
 
 /// The one beside this program, or else the one on the PATH.
 std::string find_decoder() {
-    std::error_code ignored;
-    const std::filesystem::path beside =
-        std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / program_name;
+    const std::filesystem::path beside = own_folder() / program_name;
     return access(beside.c_str(), X_OK) == 0 ? beside.string() : program_name;
 }
 

@@ -60,6 +60,7 @@ struct KernelNode {
     X(cuDeviceTotalMem_v2, (std::size_t * bytes, int device))                                                 \
     X(cuDevicePrimaryCtxRetain, (void** context, int device))                                                 \
     X(cuDevicePrimaryCtxRelease_v2, (int device))                                                             \
+    X(cuCtxGetCurrent, (void** context))                                                                      \
     X(cuCtxSetCurrent, (void* context))                                                                       \
     X(cuCtxSynchronize, ())                                                                                   \
     X(cuMemGetInfo_v2, (std::size_t * free, std::size_t * total))                                             \

@@ -1,1 +1,1 @@
-tegula_layer(support fmt::fmt)
+tegula_layer(support fmt::fmt ${CMAKE_DL_LIBS})

@@ -34,7 +34,8 @@ private:
 class Checker {
 public:
     /// Works out the file-level `let`s. The kernel is in the last of the modules.
-    explicit Checker(const ModuleList& modules);
+    /// `entry_types` binds the type variables of an `fn` that is the entry point.
+    explicit Checker(const ModuleList& modules, std::optional<std::map<std::string, Type>> entry_types = {});
 
     // entry.cpp
 
@@ -43,7 +44,8 @@ public:
     NamedArrays complete_arguments(const ast::Function& kernel, const Arguments& arguments);
     /// `values` comes from `complete_arguments`. This uses the checker up.
     ir::Call make_call(const ast::Function& kernel, const Arguments& arguments, NamedArrays values);
-    void check_all();
+    /// Checks the functions of so many of the last modules.
+    void check_all(std::size_t count);
 
 private:
     /// What a parameter is given.
@@ -150,6 +152,7 @@ private:
     void write(const ast::Assign& assign);
 
     const ModuleList& modules_;
+    std::optional<std::map<std::string, Type>> entry_types_;
     Emitter out_;
     Precomputer precompute_{out_};
     Frame* frame_ = nullptr;
@@ -177,5 +180,11 @@ private:
 bool is_size(const Module& module, const ast::Function& function, const ast::Expr& axis);
 /// Whether a type's name has the form of a type variable.
 bool is_type_variable(const std::string& name);
+/// Whether an expression uses any of these names.
+bool mentions(const ast::Expr& expr, const std::set<std::string>& names);
+
+// declarations.cpp
+std::string head_comment(const SourceFile& source);
+std::vector<Declaration> declarations_of(const Module& module);
 
 }  // namespace tegula::syntax

@@ -90,6 +90,14 @@ std::optional<Array> as_argument(Emitter& out, const Value& value, const NamedAr
     throw UsageError(fmt::format("kernel '{}' needs a value for '{}'{}", kernel, name, advice));
 }
 
+bool is_generic(const ast::Function& function) {
+    return !function.is_kernel && std::ranges::any_of(function.parameters, [](const ast::Parameter& parameter) {
+        return is_type_variable(parameter.type.element.text);
+    });
+}
+
+}  // namespace
+
 bool mentions(const ast::Expr& expr, const std::set<std::string>& names) {
     const auto in = [&](const std::unique_ptr<ast::Expr>& bound) { return bound && mentions(*bound, names); };
     return (expr.kind == ast::Expr::Kind::Name && names.contains(expr.name.text)) ||
@@ -98,14 +106,6 @@ bool mentions(const ast::Expr& expr, const std::set<std::string>& names) {
                return in(index.begin) || in(index.end) || in(index.step);
            });
 }
-
-bool is_generic(const ast::Function& function) {
-    return !function.is_kernel && std::ranges::any_of(function.parameters, [](const ast::Parameter& parameter) {
-        return is_type_variable(parameter.type.element.text);
-    });
-}
-
-}  // namespace
 
 Value Checker::add_input(const std::string& name, Type type, const Extents& shape) {
     out_.kernel.inputs.push_back(out_.add_var(name, type, shape, ir::Role::Input));
@@ -117,6 +117,7 @@ void Checker::open_kernel(const Arguments& arguments) {
     const ast::Function& kernel = *frame_->function;
     out_.place = kernel.name.place;
     out_.charge(kernel.parameters.size());
+    if (entry_types_ && !kernel.is_kernel) frame_->type_variables = *entry_types_;
     out_.default_float = Type::F32;
     set_default_float();
     for (const ast::Parameter& parameter : kernel.parameters) {
@@ -138,6 +139,9 @@ void Checker::open_kernel(const Arguments& arguments) {
     for (const ast::Parameter& parameter : kernel.parameters) {
         if (later.contains(parameter.name.text)) add_parameter(parameter, arguments);
     }
+    // A default may have bound a type variable.
+    out_.default_float = Type::F32;
+    set_default_float();
 }
 
 void Checker::add_parameter(const ast::Parameter& parameter, const Arguments& arguments) {
@@ -155,6 +159,8 @@ void Checker::add_parameter(const ast::Parameter& parameter, const Arguments& ar
         }
         return bind_parameter(parameter, argument);
     }
+    if (entry_types_ && parameter.default_value && !find_type(parameter.type.element.text))
+        out_.capture([&] { default_argument(parameter); });
     const Type type = element_type(parameter.type.element);
     const Extents extents = shape(parameter.type);
     if (values_ && !values_->contains(name)) {
@@ -287,10 +293,11 @@ void Checker::check_generic(const Module& module, const ast::Function& function)
     if (std::ranges::count(faults, furthest.message, &Diagnostic::message) > 1) throw Diagnostic(furthest);
 }
 
-void Checker::check_all() {
+void Checker::check_all(std::size_t count) {
     // Kernels go first: they check the functions that they call, with the constants that those are really given.
     for (const bool kernels : {true, false}) {
-        for (auto module = modules_.rbegin(); module != modules_.rend(); ++module) {
+        for (auto module = modules_.rbegin(); module != modules_.rbegin() + static_cast<std::ptrdiff_t>(count);
+             ++module) {
             for (const ast::Function& function : (*module)->file.functions) {
                 if (function.is_kernel != kernels || (!kernels && inlined_.contains(&function))) continue;
                 if (total_operations_ > most_checked_operations) return;

@@ -80,7 +80,8 @@ public:
         loaded_[identity] = nullptr;
         auto module = std::make_unique<Module>();
         module->name = source.name;
-        module->file = parse_file(std::make_shared<const SourceFile>(std::move(source)));
+        module->source = std::make_shared<const SourceFile>(std::move(source));
+        module->file = parse_file(module->source);
         index_names(*module);
         std::map<std::string, Place> aliases;
         for (const ast::Import& entry : module->file.imports) {

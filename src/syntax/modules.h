@@ -9,6 +9,7 @@ namespace tegula::syntax {
 /// A parsed file, with what it declares and imports by name.
 struct Module {
     std::string name;
+    std::shared_ptr<const SourceFile> source;
     ast::File file;
     std::map<std::string, const ast::Function*> functions;
     std::map<std::string, const ast::Stmt*> constants;  ///< The file-level `let` that declares each.

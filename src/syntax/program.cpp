@@ -19,10 +19,10 @@ auto reporting(const Action& action) {
     }
 }
 
-const ast::Function& find_kernel(const Module& module, const std::vector<std::string>& kernels,
-                                 const std::string& name) {
+const ast::Function& find_kernel(const Module& module, const std::vector<std::string>& kernels, const std::string& name,
+                                 bool takes_functions) {
     const auto found = module.functions.find(name.empty() && kernels.size() == 1 ? kernels[0] : name);
-    if (found != module.functions.end() && found->second->is_kernel) return *found->second;
+    if (found != module.functions.end() && (takes_functions || found->second->is_kernel)) return *found->second;
     if (found != module.functions.end())
         throw UsageError(fmt::format("'{}' is an 'fn', but only a 'kernel' is an entry point", name));
     if (kernels.empty() && name.empty())
@@ -54,6 +54,24 @@ Program Program::parse(std::string text, std::string name) {
     return program;
 }
 
+Program Program::standard(const std::string& name) {
+    ModuleList list = reporting([&] { return load_modules({"<import>", "import " + name}); });
+    list.pop_back();
+    Program program;
+    program.modules_ = std::make_shared<Modules>(Modules{std::move(list)});
+    return program;
+}
+
+Program Program::with_types(std::map<std::string, Type> type_variables) const {
+    Program program = *this;
+    program.type_variables_ = std::move(type_variables);
+    return program;
+}
+
+std::string Program::comment() const { return head_comment(*modules_->list.back()->source); }
+
+std::vector<Declaration> Program::declarations() const { return declarations_of(*modules_->list.back()); }
+
 std::vector<std::string> Program::kernels() const {
     std::vector<std::string> names;
     for (const ast::Function& function : modules_->list.back()->file.functions) {
@@ -63,23 +81,27 @@ std::vector<std::string> Program::kernels() const {
 }
 
 Signature Program::signature(const std::string& kernel) const {
-    const ast::Function& function = find_kernel(*modules_->list.back(), kernels(), kernel);
-    return reporting([&] { return Checker(modules_->list).signature(function); });
+    const ast::Function& function = find_kernel(*modules_->list.back(), kernels(), kernel, type_variables_.has_value());
+    return reporting([&] { return Checker(modules_->list, type_variables_).signature(function); });
 }
 
 ir::Call Program::bind(const std::string& kernel, const Arguments& arguments) const {
-    const ast::Function& function = find_kernel(*modules_->list.back(), kernels(), kernel);
+    const ast::Function& function = find_kernel(*modules_->list.back(), kernels(), kernel, type_variables_.has_value());
     ir::Call call = reporting([&] {
         // Defaults are worked out apart, so that they leave no trace in the kernel.
-        NamedArrays values = Checker(modules_->list).complete_arguments(function, arguments);
-        return Checker(modules_->list).make_call(function, arguments, std::move(values));
+        NamedArrays values = Checker(modules_->list, type_variables_).complete_arguments(function, arguments);
+        return Checker(modules_->list, type_variables_).make_call(function, arguments, std::move(values));
     });
     ir::check_shapes(call);
     return call;
 }
 
 void Program::check() const {
-    reporting([&] { Checker(modules_->list).check_all(); });
+    reporting([&] { Checker(modules_->list).check_all(modules_->list.size()); });
+}
+
+void Program::check_own() const {
+    reporting([&] { Checker(modules_->list).check_all(1); });
 }
 
 }  // namespace tegula::syntax

@@ -35,6 +35,27 @@ struct Signature {
     std::vector<std::string> sizes;  ///< In order of first appearance.
 };
 
+/// A kernel or a function as it is written.
+struct Declaration {
+    struct Parameter {
+        std::string name;
+        std::string type_text;     ///< Such as "T[H, W]".
+        std::string element;       ///< Such as "T".
+        std::optional<Type> type;  ///< Nothing for a type variable or a border.
+        bool is_border = false;
+        std::vector<Axis> axes;
+        std::string default_text;         ///< Empty if it has none.
+        bool default_is_derived = false;  ///< From other parameters.
+    };
+    std::string name;
+    bool is_kernel = false;
+    std::string comment;  ///< The lines directly above it, without their marks.
+    std::vector<Parameter> parameters;
+    std::vector<std::string> sizes;
+    std::vector<std::string> results;
+    std::string text;  ///< Its whole signature, on one line.
+};
+
 /// What a caller gives. Arrays have their parameter's type; they may lack data if the call is only planned.
 struct Arguments {
     NamedArrays values;
@@ -50,6 +71,17 @@ public:
     static Program load(const std::filesystem::path& path);
     /// `name` stands for the file in messages, and imports are found beside it.
     static Program parse(std::string text, std::string name);
+    /// A module of the standard library, as a program of its own.
+    static Program standard(const std::string& name);
+
+    /// The same program, in which an `fn` too is an entry point, with these for its type variables. One that is left
+    /// out follows from a default.
+    Program with_types(std::map<std::string, Type> type_variables) const;
+
+    /// The comment that the file starts with.
+    std::string comment() const;
+    /// The file's own kernels and functions, in order.
+    std::vector<Declaration> declarations() const;
 
     /// The names of the file's own kernels, in order.
     std::vector<std::string> kernels() const;
@@ -63,10 +95,13 @@ public:
 
     /// Checks as much of every function as can be checked with no arguments.
     void check() const;
+    /// The same, but of its imports only what it calls.
+    void check_own() const;
 
 private:
     struct Modules;
     std::shared_ptr<const Modules> modules_;
+    std::optional<std::map<std::string, Type>> type_variables_;
 };
 
 }  // namespace tegula::syntax

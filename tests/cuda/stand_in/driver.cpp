@@ -225,6 +225,7 @@ int cuDevicePrimaryCtxRelease_v2(int) {
     return Success;
 }
 
+int cuCtxGetCurrent(void** context) { return give(context, current); }
 int cuCtxSetCurrent(void* context) { return give(&current, context); }
 
 int cuCtxSynchronize() {
