@@ -26,7 +26,7 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 # Each folder is one library and links only those before it.
-foreach(layer support network ir interp syntax streamit device prepare plan lower emit runtime calibrate driver ranks stream report io embed cli)
+foreach(layer support ir interp syntax streamit device network prepare plan lower emit runtime calibrate driver ranks cluster stream report io parts embed cli)
     add_subdirectory(src/${layer})
 endforeach()
 

@@ -89,7 +89,7 @@ void add_call(CLI::App& command, Options& options) {
     command
         .add_option_function<std::string>(
             "--schedule", [&](const std::string& text) { driver.schedule = plan::parse_schedule(text); },
-            "Pin some of fuse, tiling, depth, tile, block, coarsen, memory and team")
+            "Pin some of fuse, tiling, depth, tile, block, coarsen, memory, team, ranks, halo and overlap")
         ->type_name("\"KEY=VALUE ...\"");
     add_number(command, "--iterations", options.iterations, 1, INT64_MAX, "For a .str file: take N steady states");
     add_number(command, "--outputs", options.outputs_wanted, 1, INT64_MAX,

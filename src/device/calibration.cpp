@@ -19,13 +19,6 @@ fs::path path_in(const char* variable) {
     return value != nullptr ? value : "";
 }
 
-fs::path calibration_folder() {
-    if (const fs::path chosen = path_in("TEGULA_CALIBRATIONS"); !chosen.empty()) return chosen == "none" ? "" : chosen;
-    if (const fs::path data = path_in("XDG_DATA_HOME"); data.is_absolute()) return data / "tegula/calibrations";
-    if (const fs::path home = path_in("HOME"); !home.empty()) return home / ".local/share/tegula/calibrations";
-    return {};
-}
-
 /// Rates come from the measurement, and all else from the machine as it is now.
 void take_rates(Cpu& cpu, const Cpu& measured, int measured_threads_per_core) {
     const double share = static_cast<double>(measured_threads_per_core) / threads_per_core(cpu.cores);
@@ -64,6 +57,13 @@ std::string identity_of(const Device& at_hand) {
         fmt::format("{}, model {}, {}-bit, caches", at_hand.name, host_cpu_model(), 8 * at_hand.cpu()->vector_bytes);
     for (const CacheLevel& cache : at_hand.cpu()->caches) identity += fmt::format(" {}K", cache.bytes >> 10);
     return identity;
+}
+
+fs::path calibration_folder() {
+    if (const fs::path chosen = path_in("TEGULA_CALIBRATIONS"); !chosen.empty()) return chosen == "none" ? "" : chosen;
+    if (const fs::path data = path_in("XDG_DATA_HOME"); data.is_absolute()) return data / "tegula/calibrations";
+    if (const fs::path home = path_in("HOME"); !home.empty()) return home / ".local/share/tegula/calibrations";
+    return {};
 }
 
 fs::path calibration_file(const Device& at_hand) {

@@ -14,8 +14,11 @@ using Warn = std::function<void(const std::string&)>;
 /// Text that differs between devices whose rates may differ, and does not depend on the threads in use.
 std::string identity_of(const Device& at_hand);
 
-/// The device's file in $TEGULA_CALIBRATIONS, else $XDG_DATA_HOME/tegula/calibrations, else the same under
-/// ~/.local/share. Empty if the first is "none", or none of them is set.
+/// $TEGULA_CALIBRATIONS, else $XDG_DATA_HOME/tegula/calibrations, else the same under ~/.local/share. Empty if the
+/// first is "none", or none of them is set.
+std::filesystem::path calibration_folder();
+
+/// The device's file there, if there is such a folder.
 std::filesystem::path calibration_file(const Device& at_hand);
 
 /// The calibration in `file`. Throws an Error if it is damaged, too new, or not one of this device.

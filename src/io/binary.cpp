@@ -11,8 +11,6 @@
 namespace tegula::io {
 namespace {
 
-int stored_size(const Encoding& encoding) { return encoding.half ? 2 : byte_size(encoding.type); }
-
 bool is_endless(const Encoding& encoding) { return !encoding.shape.empty() && encoding.shape[0] == unknown_length; }
 
 [[noreturn]] void refuse_truncated(const Input& input, const Encoding& encoding, std::int64_t held) {
@@ -77,7 +75,7 @@ private:
 
 /// A Filler. In column-major order it takes the whole array at once.
 std::int64_t fill(std::byte* to, std::int64_t start, std::int64_t size, Input& input, const Encoding& encoding,
-                  const Request& request) {
+                  const Request& request, const std::function<std::string(std::int64_t)>& position_of) {
     const int width = byte_size(request.type);
     const bool converts = encoding.type != request.type || encoding.rescale.changes();
     std::vector<double> rescaled;
@@ -102,7 +100,7 @@ std::int64_t fill(std::byte* to, std::int64_t start, std::int64_t size, Input& i
         if (const auto misfit = converts ? convert_exactly(block, request.type, converted) : std::nullopt) {
             std::int64_t index = start + first + *misfit;
             for (std::int64_t i = 0; encoding.column_major && i <= *misfit; ++i) index = walk.next();
-            const std::string where = encoding.shape.empty() ? "" : " at " + format_position(encoding.shape, index);
+            const std::string where = encoding.shape.empty() ? "" : " at " + position_of(index);
             input.fail(does_not_fit(format_element(block, *misfit) + where, request));
         }
         for (std::int64_t i = 0; encoding.column_major && i < count; ++i) {
@@ -114,6 +112,16 @@ std::int64_t fill(std::byte* to, std::int64_t start, std::int64_t size, Input& i
 }
 
 }  // namespace
+
+int stored_size(const Encoding& encoding) { return encoding.half ? 2 : byte_size(encoding.type); }
+
+void read_some_elements(Input& input, const StoredArray& stored, const Array& part,
+                        const std::function<std::int64_t(std::int64_t)>& index_in_whole) {
+    Encoding encoding = stored.encoding;
+    encoding.shape = part.shape;
+    fill(part.data.get(), 0, part.size(), input, encoding, {stored.name, stored.type},
+         [&](std::int64_t index) { return format_position(stored.encoding.shape, index_in_whole(index)); });
+}
 
 float from_half(unsigned bits) {
     const auto exponent = static_cast<int>((bits >> 10) & 31);
@@ -129,12 +137,21 @@ Array read_elements(Input& input, const Encoding& encoding, Layout layout, const
     if (!bytes || *bytes > input.remaining().value_or(*bytes)) {
         refuse_truncated(input, encoding, input.remaining().value_or(0));
     }
+    const Shape shape = fit_shape(encoding.shape, layout, request, input.name());
+    if (request.leave && !input.file().empty()) {
+        StoredArray stored{input.file(), input.position(), encoding, request.name, request.type};
+        stored.encoding.shape = shape;
+        stored.encoding.column_major = encoding.column_major && encoding.shape.size() > 1;
+        request.leave(stored);
+        return {request.type, shape};
+    }
+    const auto position_of = [&](std::int64_t index) { return format_position(encoding.shape, index); };
     Request ordered = request;
     if (encoding.column_major) ordered.pieces = nullptr;
     return read_in_order(
-        input, fit_shape(encoding.shape, layout, request, input.name()), ordered,
+        input, shape, ordered,
         [&](std::byte* to, std::int64_t first, std::int64_t count) {
-            return fill(to, first, count, input, encoding, request);
+            return fill(to, first, count, input, encoding, request, position_of);
         },
         [&](std::int64_t elements) { refuse_truncated(input, encoding, elements * stored_size(encoding)); });
 }

@@ -9,6 +9,8 @@ namespace tegula::io {
 constexpr std::string_view npy_magic = "\x93NUMPY";
 Array read_npy(Input& input, const Format& format, const Request& request);
 void write_npy(Output& output, const Format& format, const Array& array, const WriteOptions& options);
+/// What comes before the elements, in row-major order.
+std::string npy_header(Type type, const Shape& shape);
 
 Array read_text(Input& input, const Format& format, const Request& request);
 void write_text(Output& output, const Format& format, const Array& array, const WriteOptions& options);

@@ -25,6 +25,7 @@ Input::Input(const std::string& path) : name_(path == "-" ? "standard input" : q
     if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
         start_ = std::clamp<std::int64_t>(lseek(descriptor_, 0, SEEK_CUR), 0, status.st_size);
         size_ = status.st_size - start_;
+        if (path != "-") file_ = path;
     }
     if (S_ISDIR(status.st_mode) && path != "-") folder_ = path;
 }

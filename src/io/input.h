@@ -28,6 +28,9 @@ public:
     /// Empty unless it is a folder, which has no bytes to read.
     const std::string& folder() const { return folder_; }
 
+    /// Empty unless it is a plain file that was opened by name.
+    const std::string& file() const { return file_; }
+
     /// Gives fewer than `bytes` only at the end.
     std::int64_t read(void* to, std::int64_t bytes);
 
@@ -60,6 +63,7 @@ private:
 
     std::string name_;
     std::string folder_;
+    std::string file_;
     Source source_;
     int descriptor_ = -1;  ///< Negative when the bytes come from `source_` or `held_`.
     std::string held_;

@@ -154,6 +154,8 @@ Array read_npy(Input& input, const Format&, const Request& request) {
     return read_elements(input, HeaderParser(header, input).parse(), Layout::Shaped, request);
 }
 
+std::string npy_header(Type type, const Shape& shape) { return header_of(type, shape, false); }
+
 void write_npy(Output& output, const Format&, const Array& array, const WriteOptions& options) {
     // A header that is written again at the end has room for any length.
     const bool may_change = options.next_piece && !output.file().empty();

@@ -141,6 +141,14 @@ std::int64_t Output::read_at(std::int64_t position, void* to, std::int64_t bytes
     return got;
 }
 
+const std::string& Output::extend(std::int64_t bytes) {
+    open();
+    if (fallocate(descriptor_, 0, 0, bytes) != 0 && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+        fail(std::strerror(errno));
+    if (ftruncate(descriptor_, bytes) != 0) fail(std::strerror(errno));
+    return temporary_;
+}
+
 void Output::finish() {
     write(std::exchange(waiting_, {}));
     if (close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail(std::strerror(errno));

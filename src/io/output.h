@@ -40,6 +40,10 @@ public:
     void write_at(std::int64_t position, const void* from, std::int64_t bytes);
     std::int64_t read_at(std::int64_t position, void* to, std::int64_t bytes);
 
+    /// Makes a file that is being written `bytes` long, for other processes to fill, and gives its temporary name.
+    /// Where the file system can, it sets the room aside now.
+    const std::string& extend(std::int64_t bytes);
+
     /// Ends the writing, and reports the errors that a file system keeps until then.
     void finish();
     /// Gives a finished file its name.

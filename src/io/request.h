@@ -34,6 +34,8 @@ struct Pieces {
     int stop = -1;  ///< A descriptor. Once it is readable, a pipe seems to have ended.
 };
 
+struct StoredArray;
+
 struct Request {
     std::string name;
     Type type = Type::F32;
@@ -48,6 +50,8 @@ struct Request {
     /// Hears a sound's samples a second.
     std::function<void(std::int64_t)> hear_rate = [](std::int64_t) {};
     const Pieces* pieces = nullptr;
+    /// If set, an array whose elements lie one after another in a plain file is left there, and this hears where.
+    std::function<void(const StoredArray&)> leave;
 
     /// Such as "'u' is f32[H, W] with W = 4".
     std::string describe() const;

@@ -76,6 +76,20 @@ std::vector<ResultFiles::Writer> ResultFiles::piece_writers(const std::string& n
     return writers;
 }
 
+std::vector<Output*> ResultFiles::hand_over_npy(const std::string& name) {
+    std::vector<Output*> outputs;
+    for (Entry& entry : entries_) {
+        if (entry.name != name || entry.format->kind != Format::Kind::Array || entry.output->file().empty()) continue;
+        entry.in_pieces = true;
+        outputs.push_back(entry.output.get());
+    }
+    return outputs;
+}
+
+bool ResultFiles::awaits(const std::string& name) const {
+    return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.name == name && !entry.in_pieces; });
+}
+
 void ResultFiles::write(const NamedArrays& results, const WriteOptions& options) {
     // What goes down a pipe cannot be taken back, so it goes last.
     for (const bool direct : {false, true}) {

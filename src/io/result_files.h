@@ -30,6 +30,12 @@ public:
     /// One for each file that takes the result. `write` then passes over those.
     std::vector<Writer> piece_writers(const std::string& name);
 
+    /// The npy files that take the result, less any pipes, for the caller to write and finish. `write` passes over
+    /// them.
+    std::vector<Output*> hand_over_npy(const std::string& name);
+    /// Whether `write` has a file left for the result.
+    bool awaits(const std::string& name) const;
+
     /// Writes everything, files under temporary names.
     void write(const NamedArrays& results, const WriteOptions& options);
     /// Gives the files their own names.

@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "network/file.h"
+
 namespace tegula::network {
 
 /// Memory that a message is sent from or received into, of any size. The communicator shares it until the transfer is
@@ -52,6 +54,8 @@ public:
     virtual bool alarmed() = 0;
     /// All ranks call it together. It drops every transfer and alarm.
     virtual void reset() = 0;
+
+    virtual std::unique_ptr<File> open(const std::string& path, Access access) { return open_plainly(path, access); }
 };
 
 /// One rank's end of the network. Any thread may use it, but one at a time.
@@ -73,6 +77,9 @@ public:
     /// Moves transfers along, in about a microsecond. Call it now and then during long work: a large message may not
     /// travel otherwise, and it is how a busy rank hears of a failure.
     void progress();
+
+    /// With MPI-IO, if this is MPI's.
+    std::unique_ptr<File> open(const std::string& path, Access access) { return transport_->open(path, access); }
 
     // All ranks call these together, in the same order. Each takes about log2(size) messages, one after another.
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "plan/arrange.h"
 #include "plan/staging.h"
@@ -125,8 +126,12 @@ Extreme extreme_of(Search& search, const Cover& chosen, Schedule pins, Fuse fuse
 
 }  // namespace
 
-Plan make_plan(prepare::Program& program, const device::Device& device, const Schedule& pins,
+Plan make_plan(prepare::Program& program, const device::Device& device, const Schedule& all_pins,
                const std::vector<KernelPlan>& spilled) {
+    Schedule pins = all_pins;
+    const Schedule between_ranks{.ranks = std::exchange(pins.ranks, {}),
+                                 .halo = std::exchange(pins.halo, {}),
+                                 .overlap = std::exchange(pins.overlap, {})};
     const bool on_gpu = device.gpu() != nullptr;
     Search search(program, device, spilled);
     Cover chosen = search.cover(pins, listed_candidates);
@@ -139,6 +144,8 @@ Plan make_plan(prepare::Program& program, const device::Device& device, const Sc
     report.candidates = candidates_of(search, chosen, pins, on_gpu, has_loop(program.steps));
     report.plain_seconds = search.cover({.fuse = Fuse::None, .tiling = Tiling::None}, 1).seconds;
     report.dropped_pins = chosen.dropped;
+    for (const std::string& pin : pins_of(between_ranks))
+        report.dropped_pins.push_back({pin, "the call", "it runs in one process"});
     report.unfused = extreme_of(search, chosen, pins, Fuse::None);
     report.fused = extreme_of(search, chosen, pins, Fuse::All);
     for (const Cover::Kernel& kernel : chosen.kernels)

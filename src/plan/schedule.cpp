@@ -14,9 +14,10 @@ namespace tegula::plan {
 namespace {
 
 using Names = std::span<const std::string_view>;
-constexpr std::array<std::string_view, 8> keys = {"fuse",  "tiling",  "depth",  "tile",
-                                                  "block", "coarsen", "memory", "team"};
+constexpr std::array<std::string_view, 11> keys = {"fuse",   "tiling", "depth", "tile", "block",  "coarsen",
+                                                   "memory", "team",   "ranks", "halo", "overlap"};
 constexpr std::array<std::string_view, 2> fuse_names = {"none", "all"};
+constexpr std::array<std::string_view, 2> switch_names = {"off", "on"};
 constexpr std::array<std::string_view, 3> tiling_names = {"none", "ghost", "hex"};
 constexpr std::array<std::string_view, 4> memory_names = {"global", "readonly", "shared", "registers"};
 
@@ -57,6 +58,9 @@ void set(Schedule& schedule, std::string_view word) {
     if (key == "team") schedule.team = static_cast<int>(extents(key, value, 1)[0]);
     if (key == "tile") schedule.tile = extents(key, value, 8);
     if (key == "block") schedule.block = extents(key, value, 2);
+    if (key == "ranks") schedule.ranks = extents(key, value, 8);
+    if (key == "overlap") schedule.overlap = choose(what, value, switch_names) == 1;
+    if (key == "halo") schedule.halo = static_cast<int>(extents(key, value, 1)[0]);
 }
 
 }  // namespace
@@ -74,6 +78,9 @@ Schedule parse_schedule(std::string_view text) {
 
 std::vector<std::string> pins_of(const Schedule& schedule) {
     std::vector<std::string> pins;
+    if (!schedule.ranks.empty()) pins.push_back(fmt::format("ranks={}", fmt::join(schedule.ranks, "x")));
+    if (schedule.halo) pins.push_back(fmt::format("halo={}", *schedule.halo));
+    if (schedule.overlap) pins.push_back(fmt::format("overlap={}", switch_names[*schedule.overlap ? 1 : 0]));
     if (schedule.fuse) pins.push_back(fmt::format("fuse={}", fuse_names[static_cast<std::size_t>(*schedule.fuse)]));
     if (schedule.tiling) pins.push_back(fmt::format("tiling={}", name_of(*schedule.tiling)));
     if (schedule.depth) pins.push_back(fmt::format("depth={}", *schedule.depth));

@@ -22,6 +22,10 @@ struct Schedule {
     std::optional<int> coarsen;
     std::optional<GpuMemory> memory;
     std::optional<int> team;  ///< GPU threads for each cell of a map.
+    // These are for the cut between ranks, and no part of the plan within one.
+    std::vector<std::int64_t> ranks;  ///< Along each axis that can be cut.
+    std::optional<int> halo;          ///< Time steps between exchanges.
+    std::optional<bool> overlap;      ///< Whether a rank works while its halos travel.
 };
 
 /// Reads "KEY=VALUE ...". An unknown key or value is a UsageError.

@@ -1,10 +1,15 @@
 #include "runtime/cache.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <chrono>
 #include <random>
+#include <thread>
 
 #include "runtime/system.h"
 
@@ -45,6 +50,32 @@ fs::path private_folder() {
     return {};
 }
 
+/// A lock that only saves work. So it does without if the file system has no locks, or the holder seems to be stuck.
+class Turn {
+public:
+    explicit Turn(fs::path file) : file_(std::move(file)) {
+        constexpr std::chrono::milliseconds pause(5);
+        constexpr int most_pauses = 4000;
+        if (file_.has_parent_path()) descriptor_ = open(file_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        for (int pauses = 0; descriptor_ >= 0 && pauses < most_pauses; ++pauses) {
+            if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) break;
+            std::this_thread::sleep_for(pause);
+        }
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() {
+        if (descriptor_ < 0) return;
+        unlink(file_.c_str());
+        flock(descriptor_, LOCK_UN);  // A forked child may share the descriptor.
+        close(descriptor_);
+    }
+
+private:
+    fs::path file_;
+    int descriptor_ = -1;
+};
+
 }  // namespace
 
 Cache::Cache() {
@@ -74,6 +105,13 @@ std::optional<Cache::Entry> Cache::find(const std::string& name) const {
         if (stored == checksum(name, *bytes)) return Entry{std::move(*bytes), folder / name};
     }
     return std::nullopt;
+}
+
+Cache::Entry Cache::find_or_make(const std::string& name, const std::function<std::string()>& make) const {
+    if (std::optional<Entry> entry = find(name)) return std::move(*entry);
+    const Turn turn(writable_ / (name + ".lock"));
+    if (std::optional<Entry> entry = find(name)) return std::move(*entry);
+    return store(name, make());
 }
 
 Cache::Entry Cache::store(const std::string& name, std::string payload) const {

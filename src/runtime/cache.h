@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +29,9 @@ public:
     };
     std::optional<Entry> find(const std::string& name) const;
     Entry store(const std::string& name, std::string payload) const;
+    /// The entry, from `make` if there is none. Of processes that want it at the same time, as ranks do, one makes it
+    /// and the others wait.
+    Entry find_or_make(const std::string& name, const std::function<std::string()>& make) const;
 
     /// Where new entries go; empty if nowhere.
     const std::filesystem::path& folder() const { return writable_; }

@@ -54,11 +54,12 @@ public:
     std::unique_ptr<Module> load(const std::string& source, const std::vector<std::string>& kernels) override {
         const HostCompiler compiler = HostCompiler::find();
         const Cache cache;
-        const std::string name = compiler.entry_name(source);
-        std::optional<Cache::Entry> entry = cache.find(name);
-        const bool compiled = !entry;
-        if (compiled) entry = cache.store(name, compiler.compile(source, cache.folder()));
-        auto module = std::make_unique<CpuModule>(pool_, load_library(*entry), kernels);
+        bool compiled = false;
+        const Cache::Entry entry = cache.find_or_make(compiler.entry_name(source), [&] {
+            compiled = true;
+            return compiler.compile(source, cache.folder());
+        });
+        auto module = std::make_unique<CpuModule>(pool_, load_library(entry), kernels);
         module->compiled = compiled;
         return module;
     }

@@ -21,6 +21,7 @@ constexpr std::uint64_t cache_line = 64;
 /// Mapped bytes that are alive. The system grants any mapping and kills the process when the pages run out, so the
 /// count is kept here.
 std::atomic<std::uint64_t> bytes_held{0};
+std::atomic<std::uint64_t> sharers{1};
 
 /// What this process may use in all: the memory free when it first asks, within its control group's limit.
 std::uint64_t memory_limit() {
@@ -47,7 +48,8 @@ std::uint64_t memory_limit() {
 }
 
 std::shared_ptr<std::byte> map_pages(std::uint64_t bytes, std::string_view purpose) {
-    const std::uint64_t free = memory_limit() - std::min(memory_limit(), bytes_held.load());
+    const std::uint64_t limit = memory_limit() / sharers;
+    const std::uint64_t free = limit - std::min(limit, bytes_held.load());
     if (bytes > free) refuse(bytes, purpose, fmt::format(", and {} are free", format_bytes(static_cast<double>(free))));
 
     // Arrays start at different offsets in their pages, so that equal indices do not share a cache set.
@@ -74,6 +76,12 @@ std::shared_ptr<std::byte> allocate_bytes(std::uint64_t bytes, std::string_view 
     if (block == nullptr) refuse(bytes, purpose);
     std::memset(block, 0, length);
     return {static_cast<std::byte*>(block), [](std::byte* address) { std::free(address); }};
+}
+
+void share_memory_between(int processes) {
+    // What is free must be read before the others take theirs.
+    memory_limit();
+    sharers = processes;
 }
 
 std::string format_bytes(double bytes) {

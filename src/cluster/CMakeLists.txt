@@ -1,0 +1,1 @@
+tegula_layer(cluster tegula_ranks)

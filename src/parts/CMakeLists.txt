@@ -1,0 +1,1 @@
+tegula_layer(parts tegula_cluster tegula_io)
