@@ -121,6 +121,11 @@ private:
     Atom integer(const Expression& expression);
     /// A value that no variable holds yet, in one of its own.
     Value temporary(const DataType* type, const void* origin);
+    /// An array or a struct is a place in a variable. This gives it as it is now, whatever is written later.
+    Value snapshot(const Value& value, const Expression& origin);
+    /// The value of one of an expression's operands, which those after it cannot change.
+    Value operand(const Expression& expression, std::size_t which);
+    bool may_write(const Expression& expression) const;
 
     // operators.cpp
     Value converted(const Value& value, const DataType* to, const Place& place, bool cast = false);
@@ -133,7 +138,8 @@ private:
 
     // functions.cpp
     Value call(const Expression& site);
-    const Function* helper_for(const Expression& site) const;
+    /// Of those with the name, the one whose parameters are nearest to the arguments. Null if there is none.
+    const Function* helper_for(const Expression& site);
     const DataType* type_of_call(const Expression& site, const DataType* widest_argument);
     Value tape_function(const Expression& site);
     Value print(const Expression& site);

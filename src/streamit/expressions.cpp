@@ -26,6 +26,30 @@ Value Evaluator::temporary(const DataType* type, const void* origin) {
     return {.type = type, .variable = machine_.declare("value", type, origin)};
 }
 
+Value Evaluator::snapshot(const Value& value, const Expression& origin) {
+    if (!value.type->is_aggregate() || value.variable->access != Variable::Access::Free) return value;
+    Value copy = temporary(value.type, &origin);
+    assign(copy, value, origin.place);
+    return copy;
+}
+
+bool Evaluator::may_write(const Expression& expression) const {
+    const bool calls_helper = expression.kind == ExpressionKind::Call && surroundings.helpers != nullptr &&
+                              std::ranges::count(*surroundings.helpers, expression.name, &Function::name) > 0;
+    return calls_helper || expression.kind == ExpressionKind::Assignment ||
+           expression.kind == ExpressionKind::StepBefore || expression.kind == ExpressionKind::StepAfter ||
+           std::ranges::any_of(expression.operands, [&](const Expression& part) { return may_write(part); });
+}
+
+Value Evaluator::operand(const Expression& expression, std::size_t which) {
+    const std::vector<Expression>& operands = expression.operands;
+    Value value = evaluate(operands[which]);
+    for (std::size_t later = which + 1; value.type->is_aggregate() && later < operands.size(); ++later) {
+        if (may_write(operands[later])) return snapshot(value, operands[which]);
+    }
+    return value;
+}
+
 Value Evaluator::fetch(Value where) {
     if (where.type->is_aggregate()) return where;
     const auto word = [&](const Atom& position, Type type) {
@@ -116,7 +140,12 @@ Value Evaluator::assignment(const Expression& expression) {
         fail(target.place, "only a variable, an element or a member can be changed");
     const Value where = locate(target);
     if (expression.op == Operator::None && !where.type->is_real()) {
-        initialise(where, expression.operands[1]);
+        // The elements in braces may use those that they replace.
+        const Expression& given = expression.operands[1];
+        const bool in_braces = given.kind == ExpressionKind::Initialiser;
+        const Value value = in_braces ? temporary(where.type, &given) : evaluate(given);
+        if (in_braces) initialise(value, given);
+        assign(where, value, given.place);
         return fetch(where);
     }
     if (expression.op == Operator::None) {
@@ -125,10 +154,10 @@ Value Evaluator::assignment(const Expression& expression) {
         assign(where, value, expression.place);
         return value;
     }
-    Value old = fetch(where);
-    const Value operand = expression.kind == ExpressionKind::Assignment ? evaluate(expression.operands[1])
-                                                                        : Value{type(TypeKind::Int), Atom::integer(1)};
-    Value changed = converted(binary(expression.op, old, operand, expression), where.type, expression.place, true);
+    Value old = snapshot(fetch(where), target);
+    const Value amount = expression.kind == ExpressionKind::Assignment ? evaluate(expression.operands[1])
+                                                                       : Value{type(TypeKind::Int), Atom::integer(1)};
+    Value changed = converted(binary(expression.op, old, amount, expression), where.type, expression.place, true);
     if (where.type->is_real()) changed.atom = code_.named(changed.atom, where.variable->name);
     assign(where, changed, expression.place);
     return expression.kind == ExpressionKind::StepAfter ? old : changed;
@@ -231,7 +260,7 @@ Value Evaluator::evaluate(const Expression& expression) {
         case ExpressionKind::Unary: return unary(expression);
         case ExpressionKind::Binary: {
             if (expression.op == Operator::And || expression.op == Operator::Or) return logic(expression);
-            const Value left = evaluate(expression.operands[0]);
+            const Value left = operand(expression, 0);
             return binary(expression.op, left, evaluate(expression.operands[1]), expression);
         }
         case ExpressionKind::Choice: return choice(expression);

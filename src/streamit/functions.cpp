@@ -47,16 +47,42 @@ void expect_arguments(const Expression& site, std::size_t count) {
                                  site.operands.size()));
 }
 
+/// How far an argument must be converted. Lengths of arrays do not count, since they may depend on other arguments.
+std::int64_t conversion_steps(const DataType* argument, const TypeName& parameter, const Types& types) {
+    constexpr std::int64_t narrows = 1 << 20;
+    constexpr std::int64_t impossible = std::int64_t{1} << 40;
+    std::size_t axes = 0;
+    for (; argument->element != nullptr; ++axes) argument = argument->element;
+    const DataType* wanted = types.named(parameter.name);
+    if (wanted == nullptr || axes != parameter.extents.size()) return impossible;
+    if (wanted == argument) return 0;
+    if (axes > 0 || !argument->is_real() || !wanted->is_number()) return impossible;
+    const std::int64_t steps = static_cast<int>(wanted->kind) - static_cast<int>(argument->kind);
+    return steps > 0 ? steps : wanted->is_integer() && !argument->is_integer() ? impossible : narrows - steps;
+}
+
 }  // namespace
 
-const Function* Evaluator::helper_for(const Expression& site) const {
-    const Function* best = nullptr;
-    if (surroundings.helpers == nullptr) return best;
+const Function* Evaluator::helper_for(const Expression& site) {
+    if (surroundings.helpers == nullptr) return nullptr;
+    const Function* named = nullptr;
+    std::vector<const Function*> fitting;
     for (const Function& helper : *surroundings.helpers) {
-        if (helper.name == site.name && (best == nullptr || helper.parameters.size() == site.operands.size()))
-            best = &helper;
+        if (helper.name != site.name) continue;
+        named = &helper;
+        if (helper.parameters.size() == site.operands.size()) fitting.push_back(&helper);
     }
-    return best;
+    if (fitting.size() < 2) return fitting.empty() ? named : fitting.front();
+    std::vector<std::int64_t> steps(fitting.size());
+    for (std::size_t i = 0; i < site.operands.size(); ++i) {
+        const DataType* argument = type_of(site.operands[i]);
+        for (std::size_t k = 0; k < fitting.size(); ++k)
+            steps[k] += conversion_steps(argument, fitting[k]->parameters[i].type, world_.types);
+    }
+    const auto nearest = std::ranges::min_element(steps);
+    if (std::ranges::count(steps, *nearest) > 1)
+        fail(site.place, fmt::format("no function '{}' fits these arguments better than the others", site.name));
+    return fitting[nearest - steps.begin()];
 }
 
 const DataType* Evaluator::type_of_call(const Expression& site, const DataType* widest_argument) {

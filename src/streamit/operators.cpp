@@ -56,9 +56,9 @@ Value Evaluator::converted(const Value& value, const DataType* to, const Place& 
 }
 
 Value Evaluator::unary(const Expression& expression) {
-    const Expression& operand = expression.operands[0];
-    if (expression.op == Operator::Not) return {type(TypeKind::Boolean), code_.unary(Op::Not, truth(operand))};
-    Value value = evaluate(operand);
+    const Expression& inner = expression.operands[0];
+    if (expression.op == Operator::Not) return {type(TypeKind::Boolean), code_.unary(Op::Not, truth(inner))};
+    Value value = evaluate(inner);
     const bool flips = expression.op == Operator::Complement;
     if (flips && value.type->kind == TypeKind::Bit)
         return {value.type, code_.binary(Op::Xor, value.atom, Atom::integer(1))};

@@ -15,6 +15,22 @@ using StatementKind = Statement::Kind;
 
 constexpr int deepest_descent = 1000;
 
+/// False if its form alone shows that no way through it ends without a `return`.
+bool may_fall_through(const Statement& statement) {
+    switch (statement.kind) {
+        case StatementKind::Return: return false;
+        case StatementKind::Block: return std::ranges::all_of(statement.body, may_fall_through);
+        case StatementKind::If:
+            return statement.body.size() < 2 || std::ranges::any_of(statement.body, may_fall_through);
+        case StatementKind::Loop:
+        case StatementKind::DoLoop:
+            return statement.breaks || std::ranges::any_of(statement.expressions, [](const Expression& test) {
+                       return test.kind != Expression::Kind::Number || test.value.bits == 0;
+                   });
+        default: return true;
+    }
+}
+
 }  // namespace
 
 Evaluator::Descent::Descent(Evaluator& evaluator, const Place& place) : world_(evaluator.world_) {
@@ -180,7 +196,7 @@ void Evaluator::execute(const Statement& statement) {
 
 Value Evaluator::call(const Function& helper, const Expression& site) {
     std::vector<Value> arguments;
-    for (const Expression& argument : site.operands) arguments.push_back(evaluate(argument));
+    for (std::size_t i = 0; i < site.operands.size(); ++i) arguments.push_back(operand(site, i));
     // A field's initial value may call a helper too.
     const std::size_t shared = escape_ ? shared_scope_ : scope.size();
     Evaluator inner(world_, machine_, {scope.begin(), scope.begin() + static_cast<std::ptrdiff_t>(shared)});
@@ -193,7 +209,10 @@ Value Evaluator::call(const Function& helper, const Expression& site) {
     inner.escape_ = machine_.declare("escape", type(DataType::Kind::Int), &helper.body);
     inner.execute(helper.body);
     if (!inner.result_.variable) return {result};
-    if (inner.escape().is(Stays)) fail(helper.place, fmt::format("'{}' ends without returning a value", helper.name));
+    const auto complaint = [&] { return fmt::format("'{}' ends without returning a value", helper.name); };
+    if (inner.escape().is(Stays)) fail(helper.place, complaint());
+    if (!inner.escape().known() && may_fall_through(helper.body))
+        machine_.require(code_.binary(Op::Eq, inner.escape(), Atom::integer(Returns)), helper.place, complaint);
     return fetch(inner.result_);
 }
 

@@ -79,6 +79,41 @@ TEST(StreamItLanguage, ItemsThatAreNeverPoppedStay) {
               "777");
 }
 
+TEST(StreamItLanguage, AnOperandKeepsTheValueThatItHad) {
+    EXPECT_EQ(printed(R"(void->void filter Top {
+                             int[2] row = {1, 2};
+                             float2 point;
+                             int spoil() { row[0] = 9; point.x += 10; return 0; }
+                             int first(int[2] items, int unused) { return items[0]; }
+                             work {
+                                 row = {row[1], row[0]};
+                                 print(row[1] + " " + first(row, spoil()) + " " + (point + spoil()).x);
+                                 point += spoil();
+                                 print(" " + (point++).x + " " + point.x);
+                             }
+                         })",
+                      2),
+              "1 2 10.0 20.0 21.0");
+}
+
+TEST(StreamItLanguage, HelpersOfOneNameAreChosenByType) {
+    EXPECT_EQ(printed(R"(void->void filter Top {
+                             int kind(int a) { return 1; }
+                             int kind(float a) { return 2; }
+                             int kind(complex a) { return 3; }
+                             int kind(int[2] a) { return 4; }
+                             int half(int a) { return a / 2; }
+                             float half(float a) { return a / 2; }
+                             work {
+                                 int[2] row;
+                                 bit one = 1;
+                                 print("" + kind(iter()) + kind(0.5) + kind(1i) + kind(row) + kind(one) + kind(half(3)));
+                             }
+                         })",
+                      1),
+              "123411");
+}
+
 TEST(StreamItLanguage, LargeItemsAndRatesStayInLoops) {
     const std::string source = R"(
         int->int pipeline Top {
@@ -132,6 +167,8 @@ TEST(StreamItErrors, NameThePlaceAndTheCause) {
         {filter("int[65536][65536] a; work { }"), "2:5", "more than the limit"},
         {filter("int f(int n) { return n > 0 ? f(n - 1) : 0; } work pop 1 push 1 { push(f(pop())); }"),
          "2:", "a recursion must end"},
+        {filter("void f(int a, float b) {} void f(float a, int b) {} work pop 1 push 1 { f(1, 1); }"), "2:73",
+         "no function 'f' fits"},
         {filter("work { int a = " + repeated("(", 5000) + "; }"), "2:", "nested more than 200"},
         {filter("work { int a = 1" + repeated("+1", 5000) + "; }"), "2:", "chains more than"},
         {"static { int a; }" + filter("work pop 1 push 1 { a = pop(); }"), "2:", "'a' cannot be changed"},
@@ -168,6 +205,9 @@ TEST(StreamItErrors, WhatDependsOnItemsIsCheckedAsItRuns) {
                 HasSubstr("'F' peeks outside"));
     EXPECT_THAT(error_of(filter("work pop 1 push 1 { push(1 / pop()); }"), {1, 0}),
                 HasSubstr("divides an int by zero"));
+    const std::string partial = filter("int f(int a) { if (a > 0) return a; } work pop 1 push 1 { push(f(pop())); }");
+    EXPECT_EQ(error_of(partial, {1, 2}), "no error");
+    EXPECT_THAT(error_of(partial, {1, 0}), HasSubstr("'f' ends without returning a value"));
 }
 
 }  // namespace
