@@ -39,8 +39,8 @@ struct Uses {
 
 class FlowFinder {
 public:
-    FlowFinder(const Call& call, VarId size, bool knows_length, std::set<const Stmt*> at_end)
-        : kernel_(call.kernel), positions_(call, size), knows_length_(knows_length) {
+    FlowFinder(const Call& call, VarId size, bool knows_length, bool may_wait, std::set<const Stmt*> at_end)
+        : kernel_(call.kernel), positions_(call, size, may_wait), knows_length_(knows_length) {
         flow_.size = size;
         flow_.at_end = std::move(at_end);
     }
@@ -142,18 +142,21 @@ private:
         for (const int side : {0, 1}) {
             const auto cell = positions_.of(expr.args[side]);
             const ExprId limit = expr.args[1 - side];
-            if (!cell || cell->base != Base::Cell || !positions_.reads_size(limit)) continue;
+            if (!cell || cell->base == Base::End || !positions_.reads_size(limit)) continue;
             const auto is_size = [&](VarId var) {
                 return kernel_[var].role == Role::Input && kernel_[var].shape.empty();
             };
             const auto end = positions_.of(limit);
-            if (!end || end->base != Base::End || end->rate != cell->rate ||
-                !std::ranges::all_of(reads_of(kernel_, limit), is_size) ||
+            if (!end || end->base != Base::End || !std::ranges::all_of(reads_of(kernel_, limit), is_size) ||
                 std::ranges::any_of(all_exprs(kernel_, std::vector{expr.args[side]}),
                                     [&](ExprId part) { return kernel_[part].var == flow_.size; }))
                 continue;
-            const Fraction lag = (cell->hi - end->lo) / end->rate;
-            uses.lag = std::max(lag, uses.lag.value_or(lag));
+            if (cell->rate == end->rate) {
+                const Fraction lag = (cell->hi - end->lo) / end->rate;
+                uses.lag = std::max(lag, uses.lag.value_or(lag));
+            } else if (!positions_.wait_until_past(*cell, *end)) {
+                continue;
+            }
             note(expr.args[side], uses);
             return true;
         }
@@ -374,7 +377,10 @@ private:
     bool find_sweep(const Stmt& stmt) {
         const std::vector<Range> ranges = ranges_of(stmt);
         const auto along = std::ranges::find_if(ranges, [&](const Range& range) {
-            return positions_.reads_size(range.begin) != positions_.reads_size(range.end);
+            if (positions_.reads_size(range.begin) == positions_.reads_size(range.end)) return false;
+            // One that ends at `min(N, 3)` stays near the start.
+            const auto limit = positions_.of(positions_.reads_size(range.end) ? range.end : range.begin);
+            return !limit || limit->base != Base::Start;
         });
         if (along == ranges.end()) return false;
         if (along->step < 0) refuse_wait("it runs backwards");
@@ -544,11 +550,19 @@ std::vector<Range> ranges_of(const Stmt& stmt) {
 }
 
 Flow find_flow(const Call& call, VarId size, bool knows_length) {
-    // A statement that turns out to wait at some turn of a loop waits at all of them.
-    for (std::set<const Stmt*> at_end;;) {
-        Flow flow = FlowFinder(call, size, knows_length, at_end).run();
-        if (flow.at_end == at_end) return flow;
-        at_end = std::move(flow.at_end);
+    const auto find = [&](bool may_wait) {
+        // A statement that turns out to wait at some turn of a loop waits at all of them.
+        for (std::set<const Stmt*> at_end;;) {
+            Flow flow = FlowFinder(call, size, knows_length, may_wait, at_end).run();
+            if (flow.at_end == at_end) return flow;
+            at_end = std::move(flow.at_end);
+        }
+    };
+    try {
+        return find(false);
+    } catch (const Error&) {
+        // A test such as `N > 3` is settled once that many entries have come. That delays results, so it comes second.
+        return find(true);
     }
 }
 

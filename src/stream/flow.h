@@ -62,7 +62,7 @@ struct Flow {
     std::set<const ir::Stmt*> at_end;                            ///< What only the last window runs.
     /// The loads that take an array's head from a Carry.
     std::set<ir::ExprId> head_loads;
-    /// Comparisons of a cell's position with the end. They wait until it cannot be near.
+    /// Comparisons of a cell's position, or a bounded number, with the end. They wait until it cannot be near.
     std::set<ir::ExprId> end_tests;
     std::map<ir::SiteId, ir::VarId> sites;  ///< The streamed array that each accesses.
 };

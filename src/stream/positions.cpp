@@ -11,6 +11,8 @@ using Base = Position::Base;
 /// Within these, no sum or product of a few fractions overflows. Nothing further away could be kept in memory.
 constexpr Wide farthest = Wide{1} << 40;
 constexpr Wide finest = Wide{1} << 24;
+/// In entries. Every window is as long as the wait before the first.
+constexpr Wide longest_wait = 1 << 16;
 
 bool is_modest(Fraction value) {
     return -Fraction(farthest) < value && value < farthest && value.denominator() <= finest;
@@ -40,6 +42,17 @@ Position quotient(const Position& a, Fraction divisor) {
     return {a.base, a.rate / divisor, (a.lo - divisor + 1) / divisor, a.hi / divisor};
 }
 
+/// Such as the spacing `2 ** level`.
+std::optional<Position> power(const Position& base, const Position& exponent) {
+    if (!is_constant(base) || base.lo < 2 || exponent.base != Base::Start || exponent.lo < 0) return std::nullopt;
+    const auto raised = [&](Fraction times) {
+        Fraction value = 1;
+        for (std::int64_t left = times.ceil(); left > 0 && is_modest(value); --left) value = value * base.lo;
+        return value;
+    };
+    return Position{Base::Start, 0, raised(exponent.lo), raised(exponent.hi)};
+}
+
 }  // namespace
 
 std::optional<Position> Positions::of(ExprId expr) {
@@ -61,6 +74,14 @@ std::optional<Position> Positions::of_extent(ExprId expr) {
 
 void Positions::keep_phase(Fraction rate) {
     if (period_ < farthest) period_ *= (rate * period_).denominator();
+}
+
+bool Positions::wait_until_past(const Position& bound, const Position& end) {
+    if (!may_wait_ || bound.base != Base::Start || end.base != Base::End || !(0 < end.rate)) return false;
+    const Fraction time = (bound.hi + 1 - end.lo) / end.rate;
+    if (longest_wait < time) return false;
+    raise(least_length_, time);
+    return true;
 }
 
 void Positions::define(const Let& let) {
@@ -101,9 +122,9 @@ std::optional<Position> Positions::find(ExprId id) {
 }
 
 /// A parameter that is not streamed holds the same numbers in every window.
-std::optional<Position> Positions::values_of(const Expr& load) const {
+std::optional<Position> Positions::values_of(const Expr& load) {
     const Var& var = call_.kernel[load.var];
-    if (var.role != Role::Input || load.args.size() != var.shape.size() || load.type == Type::U64) return std::nullopt;
+    if (var.role != Role::Input || load.type == Type::U64) return std::nullopt;
     const Array& given = call_.arguments.at(var.name);
     if (!given.data || given.size() == 0) return std::nullopt;
     std::int64_t lo = INT64_MAX;
@@ -112,7 +133,12 @@ std::optional<Position> Positions::values_of(const Expr& load) const {
         lo = std::min(lo, given.at(i).as_int());
         hi = std::max(hi, given.at(i).as_int());
     }
-    return Position{Base::Start, 0, lo, hi};
+    std::optional<Position> values = Position{Base::Start, 0, lo, hi};
+    for (std::size_t fill = var.shape.size(); values && fill < load.args.size(); ++fill) {
+        const std::optional<Position> outside = find(load.args[fill]);
+        values = outside ? hull(*values, *outside) : std::nullopt;
+    }
+    return values;
 }
 
 std::optional<Position> Positions::extreme(Op op, Position a, Position b) {
@@ -130,6 +156,7 @@ std::optional<Position> Positions::extreme(Op op, Position a, Position b) {
         raise(least_length_, (a.hi - b.lo) / b.rate);
         return b;
     }
+    if (op == Op::Min && wait_until_past(a, b)) return a;
     if (op == Op::Max || a.base != Base::Cell || b.base != Base::End || a.rate != b.rate) return std::nullopt;
     a.lo = std::min(a.lo, b.lo - a.rate * overrun_);
     return a;
@@ -162,6 +189,7 @@ std::optional<Position> Positions::follow(const Expr& expr) {
             const Fraction scale = Wide{1} << b->lo.ceil();
             return expr.op == Op::Shl ? scaled(*a, scale) : quotient(*a, scale);
         }
+        case Op::Pow: return power(*a, *b);
         case Op::Min:
         case Op::Max: return extreme(expr.op, *a, *b);
         case Op::Select: return hull(*a, *b);

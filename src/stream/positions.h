@@ -26,7 +26,8 @@ struct Position {
 class Positions {
 public:
     /// `size` is the input that holds the stream's length. The call must have no value for it.
-    Positions(const ir::Call& call, ir::VarId size) : call_(call), size_(size), intervals_(call) {}
+    Positions(const ir::Call& call, ir::VarId size, bool may_wait)
+        : call_(call), size_(size), may_wait_(may_wait), intervals_(call) {}
 
     /// Nothing if the i64 expression has no such bounds.
     std::optional<Position> of(ir::ExprId expr);
@@ -45,6 +46,8 @@ public:
     void keep_phase(Fraction rate);
     /// Windows start at multiples of this.
     Wide period() const { return period_; }
+    /// Makes the least length one at which `end` is greater than `bound`, if it `may_wait` and that is not far.
+    bool wait_until_past(const Position& bound, const Position& end);
     /// The positions hold only for inputs of this length or more.
     Fraction least_length() const { return least_length_; }
 
@@ -52,10 +55,11 @@ private:
     std::optional<Position> find(ir::ExprId id);
     std::optional<Position> follow(const ir::Expr& expr);
     std::optional<Position> extreme(ir::Op op, Position a, Position b);
-    std::optional<Position> values_of(const ir::Expr& load) const;
+    std::optional<Position> values_of(const ir::Expr& load);
 
     const ir::Call& call_;
     ir::VarId size_;
+    bool may_wait_;
     prepare::Intervals intervals_;
     std::map<ir::VarId, Position> vars_;
     std::map<ir::ExprId, std::optional<Position>> known_;

@@ -50,6 +50,21 @@ Call bind_unknown(const Source& source) {
     }
 }
 
+VarId size_along(const Kernel& kernel, const std::string& name) {
+    for (const VarId input : kernel.inputs) {
+        const VarId size = kernel[input].shape.empty() ? VarId{} : kernel[kernel[input].shape[0]].var;
+        if (size && kernel[size].name == name) return size;
+    }
+    throw UsageError(fmt::format("no parameter of kernel '{}' has the size '{}' as its first axis", kernel.name, name));
+}
+
+std::int64_t checked_chunk(std::int64_t chunk) {
+    // No memory holds more, and sums with it cannot overflow.
+    constexpr std::int64_t longest_chunk = std::int64_t{1} << 40;
+    if (chunk < 1) throw UsageError(fmt::format("a chunk must have at least one entry, not {}", chunk));
+    return std::min(chunk, longest_chunk);
+}
+
 }  // namespace
 
 class Stream::State {
@@ -60,7 +75,7 @@ public:
           bound_(source_.length ? source_.bind(*source_.length) : bind_unknown(source_)),
           whole_(bound_) {
         const Kernel& kernel = whole_.kernel;
-        const VarId size = *std::ranges::find(kernel.inputs, source_.size, [&](VarId var) { return kernel[var].name; });
+        const VarId size = size_along(kernel, source_.size);
         const std::int64_t length = whole_.arguments.at(source_.size).at(0).as_int();
         if (!source_.length) check_same_program(source_.bind(length + 1023 * some_length));
         for (const VarId input : kernel.inputs) take_parameter(input, size);
@@ -90,8 +105,9 @@ public:
     const Totals& totals() const { return totals_; }
 
     NamedArrays take(const NamedArrays& entries, bool last) {
-        if (std::exchange(ended_, true)) throw UsageError("the stream has ended");
+        if (ended_) throw UsageError("the stream has ended");
         const std::int64_t count = count_of(entries, last);
+        ended_ = true;  // Unless all goes well.
         std::int64_t taken = 0;
         // Says whether it took any, and whether they are for a window like the others.
         const auto fill = [&] {
@@ -300,7 +316,7 @@ private:
 };
 
 Stream::Stream(Source source, std::int64_t chunk, driver::Options options)
-    : state_(std::make_unique<State>(std::move(source), chunk, std::move(options))) {}
+    : state_(std::make_unique<State>(std::move(source), checked_chunk(chunk), std::move(options))) {}
 
 Stream::~Stream() = default;
 

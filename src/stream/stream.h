@@ -19,7 +19,7 @@ struct Source {
     std::optional<std::int64_t> length;
 };
 
-/// It serves one thread at a time, and is of no more use once a call has thrown.
+/// It serves one thread at a time. Entries that do not fit are refused and change nothing; any other error ends it.
 class Stream {
 public:
     /// The kernel works on up to `chunk` new entries at a time. Throws an Error that names a statement if it needs the

@@ -93,6 +93,20 @@ const std::vector<Case> cases = {
         border nearest on x
         let raised[n: N] = i32(x[n + 1]) + 1
         each n: N { assert raised[n] > 0  y[n] = table[raised[n] - 1] } })"},
+    {"delays_under_a_border", R"(kernel k(x: f32[N], echoes: i32[E]) -> (y: f32[N]) {
+        border constant(9)
+        y[n: N] = sum[e: E](x[n - echoes[e + 1]] + x[n + echoes[e - 1]]) })",
+     "E=3"},
+    {"doubling_spacing", R"(kernel k(x: f32[N]) -> (x) {
+        border mirror
+        for level: 3 { x[n: N] = x[n - 2 ** level] - x[n + 3 ** level] } })"},
+    {"guards_for_short_inputs", R"(kernel k(x: f32[N], skip: i32) -> (y: f32[N], z: f32[N], long: bool) {
+        if N > 0 { y[0] = x[0] }
+        for n: 1..N { y[n] = 0.5 * y[n - 1] + x[n] }
+        if N // 2 >= 6 { z[n: N - min(N, 2)] = y[n] + y[min(N - 1, 4)] } else { z = x }
+        z[n: min(N, skip)] = 0
+        long = N != 3 })",
+     "skip=5"},
     {"unchanged", "kernel k(x: f32[N]) -> (x) { }"},
     {"past_the_end", "kernel k(x: f32[N]) -> (y: f32[N // 2]) { y[n: N // 2] = x[2 * n + 2] }"},
     {"tail", R"(kernel k(x: f32[N]) -> (x) { border nearest  x[n: max(N - 3, 0)..N] = x[n - 4] * (N - n) })"},
@@ -184,6 +198,7 @@ TEST(Stream, RefusesWhatNeedsTheEndFirst) {
         {"border wrap\ny[n: N] = x[n - 1]", "'wrap' joins"},
         {"\nfor n: N - 2..=0 by -1 { y[n] = y[n + 1] + x[n] }", "it runs backwards"},
         {"for t: 9 {\ny[n: N] = y[n] + x[n]  if sum[n: N](y[n]) > 5 { break } }", "depends on the whole stream"},
+        {"\ny[n: min(N, 1000000)] = x[n]", "its range does not go"},
         {"\ny[0] = sum[n: N](x[n])", "known only then"},
     };
     for (const auto& [body, cause] : bodies) {
@@ -212,6 +227,18 @@ TEST(Stream, RefusesEntriesThatDoNotFit) {
     stream::Stream ended(source_of(trial), 4, trial.options);
     ended.flush();
     EXPECT_THROW(ended.flush(), UsageError);
+
+    stream::Stream going(source_of(trial), 4, trial.options);
+    EXPECT_THROW(going.push({{"w", three}}), UsageError);
+    EXPECT_EQ(going.push({{"w", three}, {"x", Array::zeros(Type::F32, {3, 2})}}).at("x").shape, (Shape{3, 2}));
+}
+
+TEST(Stream, ChecksItsChunkAndItsSize) {
+    const Trial trial{"kernel k(x: f32[N, C]) -> (x) { }", "C=2", 5, INT64_MAX, {}, true};
+    EXPECT_THROW(stream::Stream(source_of(trial), 0, trial.options), UsageError);
+    EXPECT_GE(stream::Stream(source_of(trial), INT64_MAX, trial.options).chunk(), 5);
+    for (const char* size : {"C", "M"})
+        EXPECT_THROW(stream::Stream({size, source_of(trial).bind, std::nullopt}, 4, trial.options), UsageError);
 }
 
 }  // namespace
