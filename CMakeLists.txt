@@ -9,6 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(TEGULA_TESTS "Build the tests" OFF)
+option(TEGULA_PYTHON "Build the Python extension, for an interpreter that has nanobind" OFF)
 option(TEGULA_WERROR "Treat warnings as errors" OFF)
 option(TEGULA_UNITY "Compile each folder as one unit: far quicker from scratch, and slower after a small edit" ON)
 
@@ -31,6 +32,10 @@ foreach(layer support ir interp syntax streamit device network prepare plan lowe
 endforeach()
 
 add_subdirectory(bench)
+
+if(TEGULA_PYTHON)
+    add_subdirectory(python)
+endif()
 
 if(TEGULA_TESTS)
     enable_testing()
