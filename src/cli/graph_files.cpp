@@ -24,9 +24,16 @@ Array outline_of(const DataType* item) {
     return outline;
 }
 
+bool holds_only_doubles(const DataType* item) {
+    if (item->kind == DataType::Kind::Array) return holds_only_doubles(item->element);
+    if (item->kind != DataType::Kind::Record) return item->kind == DataType::Kind::Double;
+    return std::ranges::all_of(item->members, holds_only_doubles, &DataType::Member::type);
+}
+
 /// StreamIt's own files are plain words, or packed bits.
 Array raw_outline(const Node& node, const DataType* item) {
-    if (item->storage == Type::F64 && item->kind != DataType::Kind::Double)
+    while (item->kind == DataType::Kind::Array) item = item->element;
+    if (item->storage == Type::F64 && !holds_only_doubles(item))
         throw Error(node.place, fmt::format("a file cannot hold {}, whose numbers differ in type", item->name));
     return {item->kind == DataType::Kind::Bit ? Type::U8 : item->storage, {0}};
 }
@@ -77,12 +84,13 @@ Array GraphReaders::take(Reader& reader, std::int64_t entries) {
 
 Array GraphReaders::read(int node, std::int64_t items) {
     Reader& reader = readers_.at(node);
-    if (!reader.packed) return take(reader, items * reader.entries_per_item);
+    const std::int64_t entries = items * reader.entries_per_item;
+    if (!reader.packed) return take(reader, entries);
     std::vector<std::int32_t>& bits = reader.spare_bits;
-    const Array bytes = take(reader, (items - std::ssize(bits) + 7) / 8);
+    const Array bytes = take(reader, (entries - std::ssize(bits) + 7) / 8);
     for (std::int64_t i = 0; i < 8 * bytes.size(); ++i)
         bits.push_back(bytes.as<std::uint8_t>()[i / 8] >> (7 - i % 8) & 1);
-    Array words = converted<std::int32_t>(Type::I32, bits.data(), std::min(items, std::ssize(bits)));
+    Array words = converted<std::int32_t>(Type::I32, bits.data(), std::min(entries, std::ssize(bits)));
     bits.erase(bits.begin(), bits.begin() + words.size());
     return words;
 }

@@ -131,7 +131,6 @@ public:
     std::int64_t room;
 
     void take_start_up(const NamedArrays& started) {
-        if (!analysis_.world.greeting.empty()) ports_.print(analysis_.world.greeting);
         std::vector<Load> loads;
         for (const Bundle* sink : sinks_) {
             const int node = sink->members[0];
@@ -281,6 +280,7 @@ GraphOutcome run_graph(const Compiled& graph, const driver::Options& options, co
     GraphOutcome outcome;
     Intake intake(graph, ports);
     Outlet outlet(graph, ports, limits.outputs.value_or(INT64_MAX));
+    if (const std::string& greeting = graph.analysis->world.greeting; !greeting.empty()) ports.print(greeting);
     outcome.input_ended = !intake.start_up();
     if (!outcome.input_ended) outlet.take_start_up(intake.started);
     intake.started.clear();

@@ -57,6 +57,17 @@ TEST_F(StreamItCommand, FilesPackTheirBits) {
     EXPECT_EQ(scratch.read("out.bin"), "\xA8\x70");
 }
 
+TEST_F(StreamItCommand, AFileHoldsAnArrayAsItsElements) {
+    scratch.write("in.bin", "\xA5\x0F");
+    scratch.write("rows.str", R"(void->void pipeline Rows {
+        add FileReader<bit[4]>("in.bin");
+        add bit[4]->double[1] filter { work pop 1 push 1 { double[1] last = {pop()[3]}; print(last[0]); push(last); } }
+        add FileWriter<double[1]>("out.bin");
+    })");
+    EXPECT_EQ(interpret({"rows.str"}), "0.01.00.01.0");
+    EXPECT_EQ(scratch.read("out.bin").size(), 4 * sizeof(double));
+}
+
 TEST_F(StreamItCommand, ExplainShowsRatesAndPlaces) {
     const auto report =
         nlohmann::json::parse(output({"explain", "count.str", "source.str", "--device", "h100", "--json"}));

@@ -114,6 +114,10 @@ TEST(StreamItLanguage, HelpersOfOneNameAreChosenByType) {
               "123411");
 }
 
+TEST(StreamItLanguage, InitPrintsHoweverShortTheInputIs) {
+    EXPECT_EQ(run("int->void filter Top { init { print(7); } work pop 1 peek 9 { pop(); } }", {1, 2}).printed, "7");
+}
+
 TEST(StreamItLanguage, LargeItemsAndRatesStayInLoops) {
     const std::string source = R"(
         int->int pipeline Top {
