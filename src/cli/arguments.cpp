@@ -57,6 +57,8 @@ public:
     Inputs bind() {
         Inputs inputs = read_all();
         inputs.call = program_.bind(signature_.name, arguments_);
+        inputs.source = program_.words();
+        for (const auto& [name, border] : arguments_.borders) inputs.borders[name] = given_.at(name);
         return inputs;
     }
 

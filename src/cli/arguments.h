@@ -25,7 +25,10 @@ struct Inputs {
     ir::Call call;
     std::optional<io::Geometry> geometry;  ///< Of the first parameter whose file has one.
     std::optional<Sound> sound;            ///< Likewise.
-    std::set<std::string> endless;         ///< The results whose lengths are not known yet.
+    /// For a checkpoint to know its run by: the program's words, and the border parameters that were given.
+    std::string source;
+    std::map<std::string, std::string> borders;
+    std::set<std::string> endless;  ///< The results whose lengths are not known yet.
 };
 
 Inputs load_inputs(const Options& options, const io::Notices& notices);

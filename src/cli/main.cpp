@@ -8,6 +8,7 @@
 #include <new>
 #include <set>
 
+#include "checkpoint/keeper.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
 #include "io/output.h"
@@ -35,6 +36,7 @@ Status perform(Options options) {
     const bool is_graph = is_streamit(options.program);
     if (!is_graph && (options.iterations > 0 || options.outputs_wanted > 0))
         throw UsageError("--iterations and --outputs are for a StreamIt program, in a .str file");
+    if (is_graph && !options.checkpoint.empty()) throw UsageError("--checkpoint is not for a StreamIt program");
     switch (options.command) {
         case Command::Help: console.print(options.help); break;
         case Command::Run: (is_graph ? run_graph : run)(options, console); break;
@@ -62,6 +64,9 @@ int run_command(int count, char** words) {
         return perform(parse_options(count, words));
     } catch (const io::OutputClosed&) {
         die_by(SIGPIPE);
+    } catch (const checkpoint::Stopped& stopped) {
+        fail(Failure, "", stopped.message().c_str());
+        die_by(Deferral::signal());
     } catch (const UsageError& error) {
         return fail(WrongCall, "", error.what());
     } catch (const Error& error) {

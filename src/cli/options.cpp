@@ -96,6 +96,27 @@ void add_call(CLI::App& command, Options& options) {
                "For a .str file: go on until N items are printed or written");
 }
 
+void add_checkpoints(CLI::App& run, Options& options) {
+    const auto set_folder = [&](const std::string& folder) {
+        if (folder.empty()) throw UsageError("--checkpoint takes a folder's name");
+        options.checkpoint = folder;
+    };
+    const auto set_seconds = [&](const std::string& text) {
+        double& seconds = options.checkpoint_seconds.emplace();
+        if (io::parse_number(text, Type::F64, reinterpret_cast<std::byte*>(&seconds)) != io::Parsed::Value ||
+            !(seconds >= 0))
+            throw UsageError(fmt::format("--checkpoint-every takes seconds, 0 or more, not {}", io::quote(text)));
+    };
+    CLI::Option* folder = run.add_option_function<std::string>("--checkpoint", set_folder,
+                                                               "Save the time loop's state there, and resume from it")
+                              ->type_name("DIR")
+                              ->excludes("--stream");
+    run.add_option_function<std::string>("--checkpoint-every", set_seconds,
+                                         "The time between saves. Default: 60, or more if saving is slow")
+        ->type_name("SECONDS")
+        ->needs(folder);
+}
+
 void add_commands(CLI::App& app, Options& options) {
     CLI::App& run = add_command(app, options, Command::Run, "run", "Compute a kernel's results");
     add_call(run, options);
@@ -113,6 +134,8 @@ void add_commands(CLI::App& app, Options& options) {
     add_number(run, "--rate", options.rate, 1, INT32_MAX, "Samples a second of a wav that takes no argument's rate");
     add_number(run, "--stream", options.stream, 1, INT32_MAX,
                "Work through the input N entries of its first axis at a time");
+
+    add_checkpoints(run, options);
 
     CLI::App& explain = add_command(app, options, Command::Explain, "explain", "Show the plan and why it won");
     add_call(explain, options);

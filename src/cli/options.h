@@ -25,6 +25,8 @@ struct Options {
     int stream = 0;                   ///< Entries in a chunk; 0 is one piece.
     std::int64_t iterations = 0;      ///< Steady states of a StreamIt program; 0 if no limit is given.
     std::int64_t outputs_wanted = 0;  ///< Likewise, the items that it prints or writes.
+    std::string checkpoint;           ///< A folder; empty for none.
+    std::optional<double> checkpoint_seconds;
     int runs = 0;                     ///< 0 leaves it to `bench`.
     int sweep = 0;                    ///< Candidates for `bench` to time; 0 is only the plan.
     int seconds = 8;                  ///< For `calibrate` to take samples.

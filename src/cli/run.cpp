@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "cli/checkpoints.h"
 #include "cli/commands.h"
 #include "cli/results.h"
 #include "cli/signals.h"
@@ -35,11 +36,15 @@ std::unique_ptr<driver::Job> prepare_job(const ir::Call& call, const Options& op
 void run(const Options& options, Console& console) {
     const std::vector<Match> matches = expand_pattern(options);
     if (options.stream > 0 && !matches.empty()) throw UsageError("--stream takes one input, not a pattern");
+    if (!options.checkpoint.empty() && !matches.empty())
+        throw UsageError("--checkpoint takes one input, not a pattern");
     if (options.stream > 0) return run_stream(options, console);
     if (!matches.empty()) return run_matches(matches, options, console);
-    const Inputs inputs = load_inputs(options, console.notices());
+    Inputs inputs = load_inputs(options, console.notices());
     io::ResultFiles files = open_outputs(inputs, options, console.notices());
-    const RunOutcome outcome = compute(inputs.call, options, console);
+    const std::unique_ptr<checkpoint::Keeper> keeper = open_keeper(inputs, options, console);
+    const RunOutcome outcome = keeper ? compute_in_chunks(*keeper, result_names(inputs.call.kernel), options, console)
+                                      : compute(inputs.call, options, console);
 
     console.begin("writing");
     const std::string report = options.json ? run_json(outcome) : describe(outcome, files);
@@ -48,6 +53,7 @@ void run(const Options& options, Console& console) {
     without_interruption([&] { files.commit(); });
     // Data on standard output must stay pure.
     files.uses_standard_output() ? console.tell(report) : console.print(report);
+    if (keeper) keeper->finish();
 }
 
 }  // namespace tegula::cli

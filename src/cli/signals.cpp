@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <ctime>
 
 #include "cli/console.h"
 #include "io/output.h"
@@ -22,7 +23,23 @@ std::atomic<int> pending{0};
 /// The descriptor of the Stop that the next Ctrl-C raises.
 std::atomic<int> stop_on_interrupt{-1};
 
+std::atomic<bool> deferring{false};
+std::atomic<int> deferred{0};
+std::atomic<std::int64_t> deferred_at{0};
+/// `timeout` and batch systems send one signal twice, to a process and to its group. A person's second takes longer.
+constexpr std::int64_t echo_milliseconds = 200;
+
+bool defer(int signal) {
+    if (!deferring || signal == SIGQUIT) return false;
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    const std::int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
+    if (std::int64_t never = 0; deferred_at.compare_exchange_strong(never, now)) deferred = signal;
+    return signal != SIGINT || now - deferred_at < echo_milliseconds;
+}
+
 void on_interrupt(int signal) {
+    if (defer(signal)) return;
     if (const int stop = signal == SIGINT ? stop_on_interrupt.exchange(-1) : -1; stop >= 0) {
         eventfd_write(stop, 1);
         return;
@@ -73,6 +90,15 @@ bool Stop::is_raised() const {
     pollfd readable{descriptor_, POLLIN, 0};
     return poll(&readable, 1, 0) > 0;
 }
+
+Deferral::Deferral() {
+    deferring = true;
+    handle(SIGUSR1, on_interrupt);
+}
+
+Deferral::~Deferral() { deferring = false; }
+
+int Deferral::signal() { return deferred; }
 
 void without_interruption(const std::function<void()>& work) {
     if (State expected = State::Open; !state.compare_exchange_strong(expected, State::Protected)) {

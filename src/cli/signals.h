@@ -27,6 +27,19 @@ private:
     int descriptor_;
 };
 
+/// While it lasts, a signal that asks the process to end is only noted, and so is SIGUSR1. SIGQUIT and a second Ctrl-C
+/// still end it at once. There is one at a time.
+class Deferral {
+public:
+    Deferral();
+    Deferral(const Deferral&) = delete;
+    Deferral& operator=(const Deferral&) = delete;
+    ~Deferral();
+
+    /// The first that has been noted, or 0.
+    static int signal();
+};
+
 /// Holds such a signal back until `work` is done.
 void without_interruption(const std::function<void()>& work);
 

@@ -111,10 +111,15 @@ std::function<void()> Executor::send_ahead(const std::string& name, const Array&
     return [upload = side_upload_, to = landing.spare.get(), value] { upload(to, value.data.get(), value.bytes()); };
 }
 
+bool Executor::can_be_set(VarId var) const {
+    const Var& info = call_.kernel[var];
+    return info.role == Role::Input && (is_float(info.type) || !call_.arguments.at(info.name).data);
+}
+
 void Executor::set_float(const std::string& name, Scalar value) {
     for (const VarId input : call_.kernel.inputs) {
         const Var& info = call_.kernel[input];
-        if (info.name != name || !info.shape.empty() || info.type != value.type || !is_float(info.type)) continue;
+        if (info.name != name || !info.shape.empty() || info.type != value.type || !can_be_set(input)) continue;
         slots_[input.index].scalar = value;
         for (const ExprId expr : float_constants_) constants_[expr.index].reset();
         return float_constants_.clear();

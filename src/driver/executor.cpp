@@ -84,7 +84,7 @@ runtime::Memory Executor::from_pool(VarId var) {
 
 std::optional<Scalar> Executor::read_scalar(VarId var) {
     read_changing_ = read_changing_ || call_.kernel[var].role != Role::Input;
-    read_float_ = read_float_ || is_float(call_.kernel[var].type);
+    read_float_ = read_float_ || can_be_set(var);
     Slot& slot = slots_[var.index];
     if (slot.scalar) return slot.scalar;
     hear_from_device();

@@ -65,6 +65,8 @@ private:
 
     Scalar value(ir::ExprId expr);
     std::optional<Scalar> read_scalar(ir::VarId var);
+    /// Whether `set_float` may change the scalar.
+    bool can_be_set(ir::VarId var) const;
     void set_counter(ir::VarId var, std::int64_t value);
     /// A variable's slot, for reading: a table goes to the device when it is first needed.
     Slot& slot_of(ir::VarId var);

@@ -28,8 +28,8 @@ public:
     /// The same for the next run alone, which may write over the array and make it a result. It does not if another
     /// argument overlaps it, or if it is the machine's and the caller has kept a copy of the Value.
     virtual void give_argument(const std::string& name, Value value) = 0;
-    /// Gives a float parameter another value. Integers cannot change, since the plan's proofs rest on them. Nor does a
-    /// default that was worked out from this parameter.
+    /// Gives a float parameter another value, or any scalar one that the call gave no data. Other integers cannot
+    /// change, since the plan's proofs rest on them. Nor does a default that was worked out from this parameter.
     virtual void set_float(const std::string& name, Scalar value) = 0;
 
     /// The next run leaves a result there: directly if it can, else by a copy at its end. The array may overlap

@@ -100,16 +100,26 @@ Outlined outline(Call whole, Block block, const VarSet& live_after) {
 Turns turns_of(Call& call, const For& loop, std::int64_t count, std::int64_t least, std::int64_t most) {
     Kernel& kernel = call.kernel;
     Builder build(kernel);
-    const VarId turns = kernel.add(Var{fmt::format("turns {}", kernel.var_count()), Type::I64, {}, Role::Input});
-    kernel.inputs.push_back(turns);
-    call.arguments[kernel[turns].name] = Array::of(Scalar::integer(Type::I64, count));
+    const auto argument = [&](std::string_view name, std::int64_t value) {
+        kernel.inputs.push_back(
+            kernel.add(Var{fmt::format("{} {}", name, kernel.var_count()), Type::I64, {}, Role::Input}));
+        call.arguments[kernel[kernel.inputs.back()].name] = Array::of(Scalar::integer(Type::I64, value));
+        return build.read(kernel.inputs.back());
+    };
+    // A small argument in a subscript would be made a constant of the code, so these are passed as large ones.
+    const auto limit = [&](std::string_view name, std::int64_t value) {
+        constexpr std::int64_t bias = std::int64_t{1} << 32;
+        if (value > INT64_MAX - bias) return argument(name, value);
+        return build.sub(argument(name, value + bias), build.index(bias));
+    };
+    const ExprId turns = argument("turns", count);
+    const ExprId lowest = limit("least", least);
+    const ExprId highest = limit("most", most);
     const VarId first = kernel.add(Var{"first", Type::I64, {}, Role::Value});
     const VarId turn = kernel.add(Var(kernel[loop.range.var]));
-    const ExprId start = build.min(build.max(build.read(first), build.index(least)), build.index(most));
+    const ExprId start = build.min(build.max(build.read(first), lowest), highest);
     const ExprId counter = build.add(start, build.mul(build.read(turn), build.index(loop.range.step)));
-    return {
-        For{{turn, build.index(0), build.read(turns)}, substitution(kernel, {{loop.range.var, counter}})(loop.body)},
-        first};
+    return {For{{turn, build.index(0), turns}, substitution(kernel, {{loop.range.var, counter}})(loop.body)}, first};
 }
 
 }  // namespace tegula::ir

@@ -26,8 +26,8 @@ struct Outlined {
 Outlined outline(Call whole, Block block, const VarSet& live_after);
 
 /// A For over `count` turns of `loop`, from the turn at which the new i64 variable `first` is the counter. Outlining
-/// makes that an argument. It must be from `least` to `most`, which lets subscripts be settled. The count joins the
-/// call's arguments, so that another one needs no new code.
+/// makes that an argument. It must be from `least` to `most`, which lets subscripts be settled. Those and the count
+/// join the call's arguments, so that others need no new code.
 struct Turns {
     For loop;
     VarId first;

@@ -120,7 +120,9 @@ std::optional<double> mean_over_time(prepare::Program& program, const Group& gro
                     return Scalar::integer(Type::I64,
                                            static_cast<std::int64_t>(first + prepare::Wide{step} * time.step));
                 if (leaf.op != Op::Read || kernel[leaf.var].role != Role::Input) return std::nullopt;
-                return known_value(kernel, program.call.arguments, Builder(program.call.kernel).read(leaf.var));
+                // One with no data, such as the turn at which a chunk of the loop starts, hardly changes the mean.
+                return known_value(kernel, program.call.arguments, Builder(program.call.kernel).read(leaf.var))
+                    .value_or(Scalar::integer(leaf.type, 0));
             });
         if (!value) return std::nullopt;
         sum += std::max(0.0, value->as_double());

@@ -29,6 +29,7 @@ public:
         : kernel_(program.call.kernel),
           build_(kernel_),
           intervals_(program.intervals),
+          arguments_(program.call.arguments),
           axes_(axes),
           changes_(changes),
           stage_(stage),
@@ -122,7 +123,8 @@ private:
         double points = 1;
         for (const Range& range : ranges) {
             points *= static_cast<double>(std::max<std::int64_t>(1, intervals_.most_iterations(range)));
-            if (!is_of_inputs(kernel_, range.begin) || !is_of_inputs(kernel_, range.end) || points > most_points)
+            if (!is_of_inputs(kernel_, range.begin) || !is_of_inputs(kernel_, range.end) ||
+                !known_value(kernel_, arguments_, build_.count(range)) || points > most_points)
                 refuse("touches a number of cells that is not fixed, or is too great");
             count = build_.mul(count, build_.count(range));
         }
@@ -352,6 +354,7 @@ private:
     Kernel& kernel_;
     Builder build_;
     prepare::Intervals& intervals_;
+    const NamedArrays& arguments_;
     GridAxes& axes_;
     const Changes& changes_;
     const Stage& stage_;

@@ -5,6 +5,7 @@
 #include "support/suggest.h"
 #include "syntax/checker.h"
 #include "syntax/diagnostic.h"
+#include "syntax/lexer.h"
 
 namespace tegula::syntax {
 namespace {
@@ -78,6 +79,21 @@ std::vector<std::string> Program::kernels() const {
         if (function.is_kernel) names.push_back(function.name.text);
     }
     return names;
+}
+
+std::string Program::words() const {
+    std::set<const Module*> standard;
+    for (const auto& module : modules_->list) {
+        for (const ast::Import& entry : module->file.imports) {
+            if (!entry.path) standard.insert(module->imports.at(entry.alias.text));
+        }
+    }
+    std::string words;
+    for (const auto& module : modules_->list) {
+        if (standard.contains(module.get())) continue;
+        for (const Token& token : tokenize(module->source)) words.append(token.text) += '\n';
+    }
+    return words;
 }
 
 Signature Program::signature(const std::string& kernel) const {

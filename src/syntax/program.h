@@ -86,6 +86,10 @@ public:
     /// The names of the file's own kernels, in order.
     std::vector<std::string> kernels() const;
 
+    /// The tokens of the file and of those that it imports, each on a line. So comments, layout, the file's name and
+    /// the standard modules' text make no difference.
+    std::string words() const;
+
     /// An empty name picks the file's only kernel; an unknown or ambiguous one is a UsageError.
     Signature signature(const std::string& kernel) const;
 

@@ -1,0 +1,3 @@
+find_package(nlohmann_json REQUIRED)
+tegula_layer(checkpoint tegula_cluster)
+target_link_libraries(tegula_checkpoint PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,1 @@
+tegula_test(checkpoint tegula_checkpoint tegula_syntax)
