@@ -7,6 +7,9 @@ FUZZ_SECONDS ?= 600
 CMAKE_FLAGS ?=
 
 TEGULA = $(BUILD)/bin/tegula
+TEST_TOOLS = $(abspath $(BUILD))/test-tools
+TEST_PACKAGES = 'scipy>=1.15,<2' opencv-python-headless==5.1.0.95 'nanobind>=3.1,<4' 'pytest>=9,<10' \
+                array-api-strict ipython
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DTEGULA_WERROR=$(WERROR) $(CMAKE_FLAGS)
 NINJA = ninja -C $(BUILD) -j $(JOBS)
 
@@ -26,7 +29,8 @@ demo: setup all
 
 configure-tests:
 	@scripts/install-packages build test
-	@$(CONFIGURE) -DTEGULA_TESTS=ON
+	@scripts/install-python $(TEST_TOOLS) $(TEST_PACKAGES)
+	@$(CONFIGURE) -DTEGULA_TESTS=ON -DTEGULA_PYTHON=ON -DPython_EXECUTABLE=$(TEST_TOOLS)/bin/python
 
 build-tests: configure-tests
 	@$(NINJA)

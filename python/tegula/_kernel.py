@@ -116,7 +116,7 @@ class Kernel:
         `out` is an array to fill, or for several results a tuple or a dict of them. They may be the arguments.
         """
         chosen, settings = self._chosen, self._settings
-        if not (target is device is gpu is schedule is threads is None):
+        if (target, device, gpu, schedule, threads).count(None) < 5:
             given = {"target": target, "device": device, "gpu": gpu, "schedule": schedule, "threads": threads}
             chosen = {**chosen, **{name: value for name, value in given.items() if value is not None}}
             settings = _settings_for(chosen)

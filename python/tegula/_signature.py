@@ -70,6 +70,7 @@ def _restore_results(name: str, fields: tuple[str, ...], values: tuple[Any, ...]
 @functools.cache
 def results_type(name: str, fields: tuple[str, ...]) -> Any:
     """A named tuple that can be pickled, although no module holds its class."""
-    made: Any = collections.namedtuple(_python_name(name), map(_python_name, fields), rename=True)  # type: ignore[misc]
+    namedtuple: Any = collections.namedtuple
+    made = namedtuple(_python_name(name), map(_python_name, fields), rename=True)
     made.__reduce__ = lambda self: (_restore_results, (name, fields, tuple(self)))
     return made
