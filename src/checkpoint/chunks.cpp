@@ -1,57 +1,17 @@
 #include "checkpoint/chunks.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
+#include "checkpoint/pace.h"
 #include "checkpoint/pieces.h"
 #include "driver/machine.h"
 #include "driver/planned.h"
 #include "ir/fold.h"
 
 namespace tegula::checkpoint {
-namespace {
 
 using prepare::Wide;
-
-/// A chunk takes about this long, so that a signal is answered soon; but longer if it would otherwise have fewer passes
-/// of time tiles than this, and the interval allows.
-constexpr double chunk_seconds = 0.25;
-constexpr double least_passes = 2;
-/// A loop is first planned for this many turns, which shows the depth that suits it.
-constexpr std::int64_t trial_turns = 1024;
-constexpr double most_turns = 1e15;
-
-/// The turns that a loop has still to take.
-struct Course {
-    std::int64_t next = 0;
-    std::int64_t end = 0;
-    std::int64_t step = 1;
-
-    Wide left() const { return std::max<Wide>(0, -prepare::floor_div(Wide{next} - end, step)); }
-    /// The counter after some more turns.
-    std::int64_t after(Wide turns) const {
-        return turns >= left() ? end : static_cast<std::int64_t>(next + turns * step);
-    }
-};
-
-/// Chooses the turns of each chunk, from a prediction at first and then from the clock.
-struct Pace {
-    double turn_seconds = 0;  ///< 0 while nothing is known.
-    std::int64_t depth = 1;
-
-    /// The depth times a power of two, so that the choice seldom changes.
-    std::int64_t turns(double interval) const {
-        if (turn_seconds <= 0) return 1;
-        const double most = std::min(most_turns, interval / turn_seconds);
-        const auto wanted = static_cast<std::uint64_t>(std::max(
-            1.0, std::min(most, std::max(chunk_seconds / turn_seconds, least_passes * static_cast<double>(depth)))));
-        const std::uint64_t unit = wanted < static_cast<std::uint64_t>(depth) ? 1 : depth;
-        return static_cast<std::int64_t>(unit * std::bit_floor(wanted / unit));
-    }
-};
-
-}  // namespace
 
 class ChunkedRun::State {
 public:
@@ -158,6 +118,8 @@ private:
 
     void plan_loop(const Pieces::Piece& piece, const Course& whole, Ready& ready) {
         if (machine->target() != driver::Target::Interp) {
+            // A plan for this many turns shows the depth that suits the loop.
+            constexpr std::int64_t trial_turns = 1024;
             const auto turns = static_cast<std::int64_t>(std::min<Wide>(whole.left(), trial_turns));
             const plan::Report report = driver::Planned(chunk_of(piece, whole, turns).outlined.call, machine->device(),
                                                         machine->options().schedule)
