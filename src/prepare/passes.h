@@ -17,6 +17,10 @@ void inline_indices(ir::Kernel& kernel);
 /// large extents and floats stay variables, so that new values reuse the compiled code.
 void specialise(ir::Call& call);
 
+/// An integer worked out from sizes through floats, such as i64(ceil(0.3 * N)), becomes an input of its own: the host
+/// and a device may round differently, and must agree on it. `specialise` ends with this.
+void name_rounded_sizes(ir::Call& call);
+
 /// Splits the sum, minimum or maximum of a box around each cell into a stage for each axis, where that halves the work.
 void separate_windows(ir::Kernel& kernel, Intervals& intervals);
 

@@ -58,25 +58,6 @@ void rewrite_all(Kernel& kernel, Rewriter rewrite) {
     }
 }
 
-/// An integer worked out from sizes through floats, such as i64(ceil(0.3 * N)), becomes an input of its own: the host
-/// and a device may round differently, and must agree on it.
-void name_rounded_sizes(Call& call) {
-    Kernel& kernel = call.kernel;
-    rewrite_all(kernel, Rewriter(kernel, [&](const Expr& node) {
-                    if (node.op != Op::Saturate || !is_float(kernel[node.args[0]].type)) return ExprId{};
-                    const ExprId id = kernel.add(node);
-                    const bool from_sizes = std::ranges::all_of(reads_of(kernel, id), [&](VarId var) {
-                        return kernel[var].role == Role::Input && !is_float(kernel[var].type);
-                    });
-                    const auto value = from_sizes ? known_value(kernel, call.arguments, id) : std::nullopt;
-                    if (!value || kernel[node.args[0]].op == Op::Const) return ExprId{};
-                    const std::string name = "size " + std::to_string(kernel.inputs.size());
-                    kernel.inputs.push_back(kernel.add(Var{name, node.type, {}, Role::Input}));
-                    call.arguments[name] = Array::of(*value);
-                    return Builder(kernel).read(kernel.inputs.back());
-                }));
-}
-
 void inline_indices(Kernel& kernel, Block& block, std::map<VarId, ExprId>& values, Rewriter& rewrite) {
     Block kept;
     for (Stmt& stmt : block) {
@@ -105,6 +86,23 @@ void inline_indices(Kernel& kernel) {
         return found == values.end() ? ExprId{} : found->second;
     });
     inline_indices(kernel, kernel.body, values, rewrite);
+}
+
+void name_rounded_sizes(Call& call) {
+    Kernel& kernel = call.kernel;
+    rewrite_all(kernel, Rewriter(kernel, [&](const Expr& node) {
+                    if (node.op != Op::Saturate || !is_float(kernel[node.args[0]].type)) return ExprId{};
+                    const ExprId id = kernel.add(node);
+                    const bool from_sizes = std::ranges::all_of(reads_of(kernel, id), [&](VarId var) {
+                        return kernel[var].role == Role::Input && !is_float(kernel[var].type);
+                    });
+                    const auto value = from_sizes ? known_value(kernel, call.arguments, id) : std::nullopt;
+                    if (!value || kernel[node.args[0]].op == Op::Const) return ExprId{};
+                    const std::string name = "size " + std::to_string(kernel.inputs.size());
+                    kernel.inputs.push_back(kernel.add(Var{name, node.type, {}, Role::Input}));
+                    call.arguments[name] = Array::of(*value);
+                    return Builder(kernel).read(kernel.inputs.back());
+                }));
 }
 
 void specialise(Call& call) {

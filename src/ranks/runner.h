@@ -23,6 +23,12 @@ struct Part {
     bool is_copy = false;
 };
 
+/// Hears that a For of the kernel's outermost block has reached the turn `next`, of those before `end`. All ranks hear
+/// it at the same turns. `part_of` gives this rank's own cells of a Mutable variable that is live there; all ranks must
+/// ask for the same ones in the same order, and let go of them before they return.
+using Pause = std::function<void(ir::VarId counter, std::int64_t next, std::int64_t end,
+                                 const std::function<Part(ir::VarId)>& part_of)>;
+
 /// All ranks make the same calls in the same order, inside `Communicator::together`.
 class Runner {
 public:
@@ -38,9 +44,9 @@ public:
     /// Fills that part from the whole array.
     void set_parameter(const std::string& name, const Array& whole);
 
-    /// Runs the call, and waits for it. If a check fails on any rank, all throw the same Error.
+    /// Runs the call, and waits for it. A rank throws if a check fails at one of its own cells.
     /// Unless `keeps_parameters`, it writes over them, so that it needs less memory but cannot run again.
-    void run(const driver::Progress& progress = {}, bool keeps_parameters = true);
+    void run(const driver::Progress& progress = {}, bool keeps_parameters = true, const Pause& pause = {});
 
     /// This rank's own cells of a result of the latest run, in the host's memory.
     Part result(const std::string& name);

@@ -62,6 +62,20 @@ public:
     std::vector<KernelUsage> usage;
 };
 
+/// Rows of equal length in two blocks of memory. Offsets, pitches and lengths are in bytes.
+struct Rows {
+    enum class Way : std::uint8_t { FromHost, ToHost, Within };
+
+    std::int64_t to_offset = 0;
+    std::int64_t to_pitch = 0;
+    std::int64_t from_offset = 0;
+    std::int64_t from_pitch = 0;
+    std::int64_t bytes = 0;
+    std::int64_t count = 0;
+
+    void copy_on_host(void* to, const void* from) const;
+};
+
 /// A backend and its modules serve one thread at a time. A Memory may outlive its backend.
 class Backend {
 public:
@@ -90,6 +104,8 @@ public:
     virtual void download(void* to, void* from, std::int64_t offset, std::int64_t bytes) = 0;
     virtual void copy(void* to, void* from, std::int64_t bytes) = 0;
     virtual void clear(void* memory, std::int64_t bytes) = 0;
+    /// Likewise, for rows that are not empty. A backend that does not share the host's memory must override it.
+    virtual void copy_rows(void* to, void* from, const Rows& rows, Rows::Way /*way*/) { rows.copy_on_host(to, from); }
 
     /// Null if it cannot. Otherwise an upload that any thread may make while this one goes on, and that neither waits
     /// for the kernels nor holds them up. No work in hand may use that memory.

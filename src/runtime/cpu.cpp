@@ -107,6 +107,13 @@ private:
 
 }  // namespace
 
+void Rows::copy_on_host(void* to, const void* from) const {
+    for (std::int64_t row = 0; row < count; ++row) {
+        std::memcpy(static_cast<std::byte*>(to) + to_offset + row * to_pitch,
+                    static_cast<const std::byte*>(from) + from_offset + row * from_pitch, bytes);
+    }
+}
+
 std::unique_ptr<Backend> open_cpu(const CpuOptions& options) {
     return std::make_unique<CpuBackend>(options.threads > 0 ? options.threads : device::usable_cores());
 }

@@ -253,6 +253,33 @@ public:
         if (bytes > 0) check(context_->enter().cuMemsetD8_v2(address_of(memory), 0, bytes), "clear memory on the GPU");
     }
 
+    void copy_rows(void* to, void* from, const Rows& rows, Rows::Way way) override {
+        // The driver takes no longer pitch than this.
+        constexpr std::int64_t longest = INT32_MAX;
+        const auto end = [](void* memory, bool on_host, std::int64_t offset, std::int64_t pitch) {
+            const auto length = static_cast<std::size_t>(pitch);
+            return on_host
+                       ? cuda::RowsEnd{0,       0,     cuda::RowsEnd::Host, static_cast<std::byte*>(memory) + offset, 0,
+                                       nullptr, length}
+                       : cuda::RowsEnd{0,       0,     cuda::RowsEnd::Device, nullptr, address_of(memory) + offset,
+                                       nullptr, length};
+        };
+        const auto copy = [&](const Rows& some) {
+            const cuda::RowsCopy both{end(from, way == Rows::Way::FromHost, some.from_offset, some.from_pitch),
+                                      end(to, way == Rows::Way::ToHost, some.to_offset, some.to_pitch),
+                                      static_cast<std::size_t>(some.bytes), static_cast<std::size_t>(some.count)};
+            check(context_->enter().cuMemcpy2DUnaligned_v2(&both), "copy rows of an array on the GPU");
+        };
+        if (std::max(rows.to_pitch, rows.from_pitch) <= longest) return copy(rows);
+        for (std::int64_t row = 0; row < rows.count; ++row) {
+            for (std::int64_t done = 0; done < rows.bytes; done += longest) {
+                const std::int64_t bytes = std::min(longest, rows.bytes - done);
+                copy({rows.to_offset + row * rows.to_pitch + done, bytes,
+                      rows.from_offset + row * rows.from_pitch + done, bytes, bytes, 1});
+            }
+        }
+    }
+
     SideUpload side_upload() override {
         constexpr unsigned non_blocking = 1;
         void* made = nullptr;

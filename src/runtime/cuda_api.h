@@ -47,6 +47,23 @@ struct KernelNode {
     void** extra;
 };
 
+/// One end of a CUDA_MEMCPY2D.
+struct RowsEnd {
+    enum Kind : int { Host = 1, Device = 2 };
+    std::size_t first_byte, first_row;
+    Kind kind;
+    void* host;
+    Address device;
+    void* array;
+    std::size_t pitch;
+};
+
+/// CUDA_MEMCPY2D_v2.
+struct RowsCopy {
+    RowsEnd from, to;
+    std::size_t bytes, count;
+};
+
 // Each is X(exported symbol, parameters), and returns a status.
 
 #define TEGULA_CUDA_DRIVER_FUNCTIONS(X)                                                                       \
@@ -69,6 +86,7 @@ struct KernelNode {
     X(cuMemcpyHtoD_v2, (Address to, const void* from, std::size_t bytes))                                     \
     X(cuMemcpyDtoH_v2, (void* to, Address from, std::size_t bytes))                                           \
     X(cuMemcpyDtoD_v2, (Address to, Address from, std::size_t bytes))                                         \
+    X(cuMemcpy2DUnaligned_v2, (const RowsCopy* copy))                                                         \
     X(cuMemcpyHtoDAsync_v2, (Address to, const void* from, std::size_t bytes, void* stream))                  \
     X(cuStreamCreate, (void** stream, unsigned flags))                                                        \
     X(cuStreamSynchronize, (void* stream))                                                                    \

@@ -212,6 +212,27 @@ public:
             "copy on the OpenCL device");
     }
 
+    void copy_rows(void* to, void* from, const Rows& rows, Rows::Way way) override {
+        using Triple = std::array<std::size_t, 3>;
+        const auto size = [](std::int64_t number) { return static_cast<std::size_t>(number); };
+        const Triple to_origin{size(rows.to_offset % rows.to_pitch), size(rows.to_offset / rows.to_pitch), 0};
+        const Triple from_origin{size(rows.from_offset % rows.from_pitch), size(rows.from_offset / rows.from_pitch), 0};
+        const Triple region{size(rows.bytes), size(rows.count), 1};
+        const cl_int status =
+            way == Rows::Way::FromHost
+                ? api().clEnqueueWriteBufferRect(queue_.get(), buffer_of(to), CL_TRUE, to_origin.data(),
+                                                 from_origin.data(), region.data(), rows.to_pitch, 0, rows.from_pitch,
+                                                 0, from, 0, nullptr, nullptr)
+            : way == Rows::Way::ToHost
+                ? api().clEnqueueReadBufferRect(queue_.get(), buffer_of(from), CL_TRUE, from_origin.data(),
+                                                to_origin.data(), region.data(), rows.from_pitch, 0, rows.to_pitch, 0,
+                                                to, 0, nullptr, nullptr)
+                : api().clEnqueueCopyBufferRect(queue_.get(), buffer_of(from), buffer_of(to), from_origin.data(),
+                                                to_origin.data(), region.data(), rows.from_pitch, 0, rows.to_pitch, 0,
+                                                0, nullptr, nullptr);
+        queue_.added(status, "copy rows of an array on the OpenCL device");
+    }
+
     void clear(void* memory, std::int64_t bytes) override {
         if (bytes == 0) return;
         // A longer pattern fills faster, but must divide the length.

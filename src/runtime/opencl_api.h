@@ -36,6 +36,9 @@ namespace tegula::runtime::opencl {
     X(clEnqueueWriteBuffer)        \
     X(clEnqueueReadBuffer)         \
     X(clEnqueueCopyBuffer)         \
+    X(clEnqueueWriteBufferRect)    \
+    X(clEnqueueReadBufferRect)     \
+    X(clEnqueueCopyBufferRect)     \
     X(clEnqueueFillBuffer)         \
     X(clFlush)                     \
     X(clFinish)

@@ -69,15 +69,14 @@ const std::vector<Family>& families() {
     return all;
 }
 
-RandomCase make_case(const Family& family, const Route& route, const Recipe& recipe) {
+RandomCase make_case(const Family& family, const Route& route, const Recipe& recipe, std::int64_t updates) {
     Choices choices(recipe);
     RandomCase random{.seed = recipe.seed};
     {
         const Choices::Part part(choices);
         random.sample = family.generate(choices);
     }
-    // Enough for several tiles, and little enough for the interpreter.
-    const std::int64_t most_updates = number_setting("TEGULA_TEST_MAX_UPDATES", 50'000);
+    const std::int64_t most_updates = number_setting("TEGULA_TEST_MAX_UPDATES", updates);
     driver::Options options;
     for (int call = 0; call < route.calls; ++call) {
         // Each schedule serves a grid with room for tiles, and then an awkward one.

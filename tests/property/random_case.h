@@ -37,7 +37,8 @@ struct RandomCase {
     std::vector<std::uint64_t> simplifiable;
 };
 
-RandomCase make_case(const Family& family, const Route& route, const Recipe& recipe);
+/// The default bound on cells times steps is enough for several tiles, and little enough for the interpreter.
+RandomCase make_case(const Family& family, const Route& route, const Recipe& recipe, std::int64_t updates = 50'000);
 
 /// The trial's arrays lie against guard pages.
 ir::Call call_of(const RandomCase& random, const Trial& trial);

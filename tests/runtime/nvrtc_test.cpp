@@ -32,6 +32,10 @@ template <>
 struct Plain<const CUDA_KERNEL_NODE_PARAMS> {
     using Type = const cuda::KernelNode;
 };
+template <>
+struct Plain<const CUDA_MEMCPY2D> {
+    using Type = const cuda::RowsCopy;
+};
 template <class T>
 struct Plain<T* const> {
     using Type = typename Plain<T>::Type* const;
@@ -44,6 +48,7 @@ struct Plain<Result(Parameters...)> {
 TEST(CudaDeclarations, MatchTheToolkit) {
     using cuda::Address;
     using cuda::KernelNode;
+    using cuda::RowsCopy;
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
 #define COMPARE(name, parameters) EXPECT_TRUE((std::is_same_v<Plain<decltype(name)>::Type, int parameters>)) << #name;
     TEGULA_CUDA_DRIVER_FUNCTIONS(COMPARE)
@@ -56,7 +61,15 @@ TEST(CudaDeclarations, MatchTheToolkit) {
     EXPECT_EQ(offsetof(KernelNode, shared_bytes), offsetof(CUDA_KERNEL_NODE_PARAMS_v1, sharedMemBytes));
     EXPECT_EQ(offsetof(KernelNode, arguments), offsetof(CUDA_KERNEL_NODE_PARAMS_v1, kernelParams));
 #endif
+    EXPECT_EQ(sizeof(RowsCopy), sizeof(CUDA_MEMCPY2D));
+    EXPECT_EQ(offsetof(RowsCopy, from.kind), offsetof(CUDA_MEMCPY2D, srcMemoryType));
+    EXPECT_EQ(offsetof(RowsCopy, from.host), offsetof(CUDA_MEMCPY2D, srcHost));
+    EXPECT_EQ(offsetof(RowsCopy, to.device), offsetof(CUDA_MEMCPY2D, dstDevice));
+    EXPECT_EQ(offsetof(RowsCopy, to.pitch), offsetof(CUDA_MEMCPY2D, dstPitch));
+    EXPECT_EQ(offsetof(RowsCopy, bytes), offsetof(CUDA_MEMCPY2D, WidthInBytes));
     const std::vector<std::pair<int, int>> constants = {
+        {cuda::RowsEnd::Host, CU_MEMORYTYPE_HOST},
+        {cuda::RowsEnd::Device, CU_MEMORYTYPE_DEVICE},
         {cuda::OutOfMemory, CUDA_ERROR_OUT_OF_MEMORY},
         {cuda::StubLibrary, CUDA_ERROR_STUB_LIBRARY},
         {cuda::NoDevice, CUDA_ERROR_NO_DEVICE},

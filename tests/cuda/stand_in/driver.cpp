@@ -295,6 +295,21 @@ int cuMemcpyDtoD_v2(Address to, Address from, std::size_t bytes) {
     return transfer(device_bytes(to, bytes), device_bytes(from, bytes), bytes);
 }
 
+int cuMemcpy2DUnaligned_v2(const RowsCopy* copy) {
+    if (copy->to.kind == RowsEnd::Host) ++counts.waits;
+    if (std::min(copy->to.pitch, copy->from.pitch) < copy->bytes) return invalid_value;
+    for (std::size_t row = 0; row < copy->count; ++row) {
+        const auto start = [&](const RowsEnd& end) {
+            const std::size_t offset = (end.first_row + row) * end.pitch + end.first_byte;
+            return end.kind == RowsEnd::Host ? static_cast<char*>(end.host) + offset
+                                             : device_bytes(end.device + offset, copy->bytes);
+        };
+        if (const int status = transfer(start(copy->to), start(copy->from), copy->bytes); status != Success)
+            return status;
+    }
+    return Success;
+}
+
 int cuMemsetD8_v2(Address to, unsigned char value, std::size_t bytes) {
     if (health() != Success) return health();
     char* start = device_bytes(to, bytes);

@@ -1,0 +1,324 @@
+// Choosing what is cut: the indices of the heaviest stage, and all the axes and indices that move with them.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ranks/placement.h"
+#include "support/memory.h"
+
+namespace tegula::ranks {
+namespace {
+
+using namespace ir;
+
+constexpr std::size_t most_dimensions = 3;
+/// Arrays share a level if they are read this far from a stage's cell, or an eighth of their length.
+constexpr std::int64_t near_offset = 64;
+
+/// Sets of members, where no set may have two members of one holder.
+class Classes {
+public:
+    /// An axis of an array, or a range of a stage, whose number is then negated.
+    using Member = std::pair<std::int64_t, std::size_t>;
+
+    Member root(Member member) const {
+        for (auto parent = parents_.find(member); parent != parents_.end(); parent = parents_.find(member))
+            member = parent->second;
+        return member;
+    }
+
+    void join(Member a, Member b) {
+        a = root(a);
+        b = root(b);
+        if (holders_of(a).size() < holders_of(b).size()) std::swap(a, b);
+        std::set<std::int64_t>& kept = holders_of(a);
+        if (std::ranges::any_of(holders_of(b), [&](std::int64_t holder) { return kept.contains(holder); })) return;
+        kept.merge(holders_of(b));
+        parents_[b] = a;
+    }
+
+private:
+    std::set<std::int64_t>& holders_of(Member root) {
+        return holders_.try_emplace(root, std::set{root.first}).first->second;
+    }
+
+    std::map<Member, Member> parents_;
+    std::map<Member, std::set<std::int64_t>> holders_;
+};
+
+[[noreturn]] void refuse(const Survey& survey, const Fault& fault) {
+    if (fault.stage == nullptr || !fault.stage->place.file) {
+        throw Error(fmt::format("kernel '{}' cannot be split between ranks, since {} {}; run it on one rank",
+                                survey.kernel().name, fault.stage == nullptr ? "it" : "a statement", fault.reason));
+    }
+    throw Error(fault.stage->place,
+                fmt::format("this statement cannot be split between ranks, since it {}; run the kernel on one rank",
+                            fault.reason));
+}
+
+class Chooser {
+public:
+    explicit Chooser(Survey& survey)
+        : survey_(survey), kernel_(survey.call.kernel), subscripts_(survey), placer_{survey, subscripts_} {
+        find_families();
+        join_classes();
+    }
+
+    /// Gives the survey its dimensions. If that needs loads fetched first, and it `may_fetch`, it rewrites the call
+    /// instead, and says that the survey must be made again.
+    bool choose(bool may_fetch) {
+        const std::vector<Candidate> candidates = find_candidates();
+        std::optional<Fault> first_fault;
+        std::map<const Stmt*, std::set<ExprId>> to_fetch;
+        for (const Candidate& candidate : candidates) {
+            if (survey_.dimensions.size() == most_dimensions) break;
+            try {
+                std::vector<Placed> all;
+                for (const Stage& stage : survey_.stages) {
+                    all.push_back(placer_.place(stage, candidate));
+                    if (!may_fetch && !all.back().to_fetch.empty())
+                        throw Fault{&stage, "reads cells at places that depend on data"};
+                }
+                for (std::size_t i = 0; i < all.size(); ++i) {
+                    if (!all[i].to_fetch.empty()) to_fetch[survey_.stages[i].stmt].merge(all[i].to_fetch);
+                }
+                add_dimension(candidate.dimension, std::move(all));
+            } catch (const Fault& fault) {
+                if (!first_fault) first_fault = fault;
+            }
+        }
+        if (survey_.dimensions.empty()) refuse(survey_, first_fault.value());
+        if (to_fetch.empty()) {
+            refuse_whole_grids();
+            return false;
+        }
+        fetch(kernel_.body, to_fetch);
+        return true;
+    }
+
+private:
+    Classes::Member member_of(VarId array, std::size_t axis) const {
+        return {families_.root({array.index, 0}).first, axis};
+    }
+    Classes::Member member_of(const Stage& stage, std::size_t range) const {
+        return {-1 - (&stage - survey_.stages.data()), range};
+    }
+
+    /// Arrays that are copied to each other are cut alike.
+    void find_families() {
+        VarSet locals;
+        for (const Stage& stage : survey_.stages) locals.insert(stage.locals.begin(), stage.locals.end());
+        VarSet vars = locals_of(kernel_.body);
+        vars.insert(kernel_.inputs.begin(), kernel_.inputs.end());
+        for (const VarId var : vars) {
+            if (!kernel_[var].shape.empty() && !locals.contains(var)) arrays_.push_back(var);
+        }
+        walk(kernel_.body, [&](const Stmt& stmt) {
+            const auto* copy = as<Copy>(stmt);
+            if (copy != nullptr && !locals.contains(copy->to) && !locals.contains(copy->from)) {
+                families_.join({copy->to.index, 0}, {copy->from.index, 0});
+                if (kernel_[copy->from].role == Role::Table) tables_.insert(copy->from);
+            }
+        });
+    }
+
+    void join_classes() {
+        struct Link {
+            std::tuple<int, bool, double> weight;
+            Classes::Member index;
+            Classes::Member axis;
+        };
+        std::vector<Link> links;
+        for (const Stage& stage : survey_.stages) {
+            for (const Access& access : stage.accesses) {
+                const auto is_kin = [&](VarId table) { return member_of(table, 0) == member_of(access.array, 0); };
+                if (std::ranges::any_of(tables_, is_kin)) continue;
+                for (std::size_t axis = 0; axis < access.subscripts.size(); ++axis) {
+                    const auto range = subscripts_.followed(stage, access, axis);
+                    if (!range) continue;
+                    links.push_back({{subscripts_.large_axes(access.array), !access.load, stage.cells},
+                                     member_of(stage, *range),
+                                     member_of(access.array, axis)});
+                }
+            }
+        }
+        std::ranges::stable_sort(links, std::greater<>(), &Link::weight);
+        for (const Link& link : links) classes_.join(link.index, link.axis);
+    }
+
+    std::vector<Candidate> find_candidates() {
+        const auto weight = [&](const Stage& stage) {
+            return std::tuple{!stage.ranges.empty(), subscripts_.large_ranges(stage), stage.cells};
+        };
+        const auto main = std::ranges::max_element(survey_.stages, {}, weight);
+        if (main == survey_.stages.end() || main->ranges.empty()) {
+            const auto has_place = [](const Stage& stage) { return stage.place.file != nullptr; };
+            const auto first = std::ranges::find_if(survey_.stages, has_place);
+            refuse(survey_, first != survey_.stages.end() ? Fault{&*first, "runs in order, one element at a time"}
+                                                          : Fault{nullptr, "has no statement over many cells"});
+        }
+        placer_.grid_rank = subscripts_.large_ranges(*main);
+        std::vector<Candidate> candidates;
+        for (std::size_t i = 0; i < main->ranges.size(); ++i) {
+            if (placer_.grid_rank > 0 && !subscripts_.is_large(main->ranges[i])) continue;
+            Dimension& dimension = candidates.emplace_back(candidate_of(classes_.root(member_of(*main, i)))).dimension;
+            const VarSet sizes = reads_of(
+                kernel_, dimension.arrays.empty()
+                             ? main->ranges[i].end
+                             : kernel_[dimension.arrays.begin()->first].shape[dimension.arrays.begin()->second.axis]);
+            dimension.name = kernel_[sizes.size() == 1 ? *sizes.begin() : main->ranges[i].var].name;
+        }
+        // The order of the axes in memory, which the order of the indices need not be.
+        for (const Access& access : main->accesses) {
+            const auto has_array = [&](const Candidate& one) { return one.dimension.arrays.contains(access.array); };
+            if (!std::ranges::all_of(candidates, has_array)) continue;
+            std::ranges::stable_sort(candidates, {},
+                                     [&](const Candidate& one) { return one.dimension.arrays.at(access.array).axis; });
+            break;
+        }
+        return candidates;
+    }
+
+    Candidate candidate_of(Classes::Member root) {
+        Candidate candidate;
+        for (const VarId array : arrays_) {
+            for (std::size_t axis = 0; axis < kernel_[array].shape.size(); ++axis) {
+                if (classes_.root(member_of(array, axis)) != root) continue;
+                candidate.dimension.arrays[array] = {axis, 0, survey_.intervals.extent(array, axis)};
+                placer_.cut.insert(array);
+            }
+        }
+        for (const Stage& stage : survey_.stages) {
+            for (std::size_t range = 0; range < stage.ranges.size(); ++range) {
+                if (classes_.root(member_of(stage, range)) == root) candidate.ranges[&stage] = range;
+            }
+        }
+        return candidate;
+    }
+
+    /// Joins each stage's index with the arrays that it touches near its cells.
+    Classes find_levels(const Dimension& dimension, std::vector<Placed>& all) const {
+        std::set<Classes::Member> whole;
+        for (const Placed& placed : all) {
+            for (const VarId array : placed.held_whole) whole.insert(member_of(array, 0));
+        }
+        Classes levels;
+        for (std::size_t i = 0; i < all.size(); ++i) {
+            const Stage& stage = survey_.stages[i];
+            for (Footprint& footprint : all[i].placement.footprints) {
+                const VarId array = stage.accesses[footprint.access].array;
+                const std::int64_t reach = std::max(near_offset, dimension.arrays.at(array).extent / 8);
+                footprint.is_near = all[i].placement.range && footprint.kind == Footprint::Kind::Offset &&
+                                    Cells(Span{-reach, reach + 1}).contains(footprint.cells) &&
+                                    !whole.contains(member_of(array, 0));
+                if (footprint.is_near) levels.join(member_of(stage, 0), member_of(array, 0));
+            }
+        }
+        return levels;
+    }
+
+    void add_dimension(Dimension dimension, std::vector<Placed> all) {
+        const Classes levels = find_levels(dimension, all);
+        std::map<Classes::Member, std::size_t> numbers;
+        const auto level_of = [&](Classes::Member member, Span cells) {
+            const auto [entry, is_new] = numbers.try_emplace(levels.root(member), dimension.levels.size());
+            if (is_new) dimension.levels.push_back(cells);
+            return entry->second;
+        };
+        for (auto& [array, member] : dimension.arrays) {
+            member.level = level_of(member_of(array, 0), {});
+            dimension.levels[member.level].end = std::max(dimension.levels[member.level].end, member.extent);
+        }
+        for (std::size_t i = 0; i < all.size(); ++i) {
+            Stage& stage = survey_.stages[i];
+            Placement& placement = stage.along.emplace_back(std::move(all[i].placement));
+            if (placement.range) placement.level = level_of(member_of(stage, 0), placement.cells);
+            for (const Footprint& footprint : placement.footprints) {
+                if (!placement.range && footprint.kind == Footprint::Kind::Offset)
+                    placement.level = dimension.arrays.at(stage.accesses[footprint.access].array).level;
+            }
+        }
+        survey_.dimensions.push_back(std::move(dimension));
+    }
+
+    /// An array that is not cut is held whole by every rank. That suits tables and lists, but not a grid.
+    void refuse_whole_grids() const {
+        std::set<ExprId> cut_extents;
+        double largest = 0;
+        for (const Dimension& dimension : survey_.dimensions) {
+            for (const auto& [array, member] : dimension.arrays) {
+                cut_extents.insert(kernel_[array].shape[member.axis]);
+                largest = std::max(largest, placer_.bytes_of(array));
+            }
+        }
+        const auto is_cut_extent = [&](ExprId id) { return subscripts_.is_large(id) && cut_extents.contains(id); };
+        for (const Stage& stage : survey_.stages) {
+            const bool has_index =
+                std::ranges::any_of(stage.along, [](const Placement& one) { return one.range.has_value(); });
+            for (const Access& access : stage.accesses) {
+                if (survey_.is_cut(access.array) || subscripts_.large_axes(access.array) < placer_.grid_rank) continue;
+                const std::string& name = kernel_[access.array].name;
+                const char* verb = access.load ? "reads" : "writes";
+                if (has_index &&
+                    std::ranges::count_if(kernel_[access.array].shape, is_cut_extent) >= std::ssize(survey_.dimensions))
+                    refuse(survey_,
+                           {&stage, fmt::format("{} '{}' at places that do not follow its cells", verb, name)});
+                if (const double bytes = placer_.bytes_of(access.array);
+                    bytes > std::max(largest_uncut_bytes, largest / 2) && access.load) {
+                    refuse(survey_, {&stage, fmt::format("reads '{}', whose {} every rank would have to hold", name,
+                                                         format_bytes(bytes))});
+                }
+            }
+        }
+    }
+
+    void fetch(Block& block, const std::map<const Stmt*, std::set<ExprId>>& wanted) {
+        Block out;
+        for (Stmt& stmt : block) {
+            const auto loads = wanted.find(&stmt);
+            if (loads == wanted.end()) {
+                for (Block* inner : blocks_of(stmt)) fetch(*inner, wanted);
+                out.push_back(stmt);
+                continue;
+            }
+            const Stage& stage = *survey_.stage_at(stmt);
+            std::map<ExprId, ExprId> fetched;
+            for (const Access& access : stage.accesses) {
+                if (!loads->second.contains(access.load)) continue;
+                auto [statements, load] = placer_.fetch(stage, access).value();
+                std::ranges::move(statements, std::back_inserter(out));
+                fetched[access.load] = load;
+            }
+            out.push_back(Rewriter(kernel_,
+                                   [&](const Expr& node) {
+                                       const auto found =
+                                           node.op == Op::Load ? fetched.find(kernel_.add(node)) : fetched.end();
+                                       return found == fetched.end() ? ExprId{} : found->second;
+                                   })(Block{stmt})
+                              .front());
+        }
+        block = std::move(out);
+    }
+
+    Survey& survey_;
+    Kernel& kernel_;
+    Subscripts subscripts_;
+    Placer placer_;
+    std::vector<VarId> arrays_;  ///< Those declared outside stages, and the parameters.
+    VarSet tables_;              ///< Those that are copied. A table is never cut.
+    Classes families_;
+    Classes classes_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Survey> survey_of(const Call& call) {
+    auto survey = std::make_shared<Survey>(normalise(call));
+    if (!Chooser(*survey).choose(true)) return survey;
+    survey = std::make_shared<Survey>(static_cast<const Normalised&>(*survey));
+    Chooser(*survey).choose(false);
+    return survey;
+}
+
+}  // namespace tegula::ranks

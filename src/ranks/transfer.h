@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ranks/cells.h"
+#include "runtime/backend.h"
+
+namespace tegula::ranks {
+
+/// Memory that holds some cells of an array.
+struct Holder {
+    void* memory = nullptr;
+    Region cells;
+    bool on_host = false;  ///< Otherwise it is the backend's.
+};
+
+/// Copies the cells of a region, which both hold.
+void copy_cells(runtime::Backend& backend, const Holder& to, const Holder& from, const Region& region,
+                int element_bytes);
+
+}  // namespace tegula::ranks

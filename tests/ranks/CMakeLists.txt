@@ -1,0 +1,1 @@
+tegula_test(ranks tegula_ranks tegula_harness)
