@@ -127,14 +127,16 @@ bool write_page(const Options& options, const std::function<std::string()>& page
 void explain(const Options& options, Console& console) {
     const ir::Call call = load_call(options, console.notices());
     console.begin("planning");
-    if (write_page(
-            options, [&] { return report::document(call, options.driver); }, console))
-        return;
+    std::optional<plan::Report> planned;
+    const auto page = [&] {
+        return report::document({call.kernel.name, {{call, options.driver}}}, &planned.emplace());
+    };
+    if (write_page(options, page, console)) return;
     if (options.source) {
         const std::string source = driver::generated_source(call, options.driver);
         return console.print(options.json ? source_json(source) : source);
     }
-    const plan::Report report = driver::explain(call, options.driver);
+    const plan::Report report = planned ? *planned : driver::explain(call, options.driver);
     console.print(options.json ? explain_json(report) : describe_plan(call.kernel.name, report));
 }
 

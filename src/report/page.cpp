@@ -42,6 +42,8 @@ public:
         report_ = subject.whole ? *subject.whole : planned_.at(0).plan.report;
     }
 
+    const plan::Report& report() const { return report_; }
+
     Html html() {
         Html content = element("style", Html::raw(page_styles)) + verdict();
         content += section("dropped", "Dropped pins", dropped_pins());
@@ -213,7 +215,9 @@ Subject subject_of(const ir::Call& call, const driver::Options& options) {
 
 }  // namespace
 
-std::string document(const Subject& subject) {
+std::string document(const Subject& subject, plan::Report* planned) {
+    Page page(subject);
+    if (planned != nullptr) *planned = page.report();
     return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -229,7 +233,7 @@ std::string document(const Subject& subject) {
 </body>
 </html>
 )",
-                       Html(subject.title).str(), Page(subject).html().str());
+                       Html(subject.title).str(), page.html().str());
 }
 
 std::string document(const ir::Call& call, const driver::Options& options) {

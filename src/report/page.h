@@ -20,7 +20,8 @@ struct Subject {
 };
 
 /// A whole HTML file. The calls are planned on the same terms as by driver::explain.
-std::string document(const Subject& subject);
+/// `planned`, if it is given, gets the plan's report, which spares its caller a second search.
+std::string document(const Subject& subject, plan::Report* planned = nullptr);
 std::string document(const ir::Call& call, const driver::Options& options);
 
 /// The same as one element for a notebook, whose styles reach nothing outside it.

@@ -6,6 +6,7 @@
 
 #include "checkpoint/chunks.h"
 #include "checkpoint/pieces.h"
+#include "cluster/whole.h"
 #include "exhaustive.h"
 #include "interp/interp.h"
 #include "io/scratch.h"
@@ -68,6 +69,41 @@ protected:
         }
     }
 
+    /// The same on a grid of ranks, whose results are gathered.
+    static std::optional<NamedArrays> attempt_on_ranks(const ir::Call& call, const Settings& how, int count,
+                                                       std::int64_t halo) {
+        NamedArrays results;
+        const auto work = [&](network::Communicator& network) {
+            Settings own = how;
+            own.network = &network;
+            // A signal may reach only one of them.
+            if (network.rank() != count - 1) own.is_stopping = nullptr;
+            Keeper keeper(timeline_of(call), own);
+            const ir::Call rest = keeper.take_call();
+            const ranks::Split split(rest);
+            ranks::Choice choice{std::vector<std::int64_t>(split.axes().size(), 1), halo};
+            choice.grid.front() = count == 4 ? 2 : count;
+            choice.grid.back() *= count == 4 ? 2 : 1;
+            ranks::Runner runner(split, choice, network, {.target = Target::Interp});
+            for (const auto& [name, argument] : rest.arguments) {
+                if (keeper.is_saved(name)) keeper.read_saved(name, runner.parameter(name));
+            }
+            runner.run({}, false, [&](auto... moment) { keeper.pause(moment...); });
+            for (const ir::Result& result : call.kernel.results) {
+                const Array whole = cluster::gather(network, runner.result(result.name), result.name);
+                if (network.rank() == 0) results[result.name] = whole;
+            }
+            keeper.finish();
+        };
+        try {
+            network::run_on_threads(count, work);
+            return results;
+        } catch (const Error& error) {
+            if (std::string(error.what()).find("stopped at") == std::string::npos) throw;
+            return std::nullopt;
+        }
+    }
+
     /// Stops and resumes until the end, on each target in turn, and gives how often.
     int expect_resumption(const std::string& kernel, const std::vector<Target>& targets, int pauses) const {
         SCOPED_TRACE(kernel);
@@ -115,6 +151,26 @@ TEST_F(Checkpoint, ResumesEveryLoopCompiled) {
 TEST_F(Checkpoint, ResumesEveryLoopOnOpenCl) {
     if (!exhaustive()) GTEST_SKIP() << "OpenCL compiles slowly; TEGULA_TEST_ALL=1 runs this";
     for (const auto& [kernel, count] : turns) expect_resumption(kernel, {Target::OpenCl}, 3);
+}
+
+TEST_F(Checkpoint, ResumesOnAnyNumberOfRanks) {
+    for (const std::string kernel : {"swaps", "records", "breaks", "sequence", "backwards"}) {
+        for (const std::int64_t halo : {1, 2}) {
+            SCOPED_TRACE(kernel + ", halo " + std::to_string(halo));
+            const ir::Call call = call_of(kernel, plate(9, 7));
+            // 0 is one process with no ranks.
+            const std::array counts = {0, 4, 3, 2};
+            std::optional<NamedArrays> results;
+            int runs = 0;
+            for (; !results && runs < 100; ++runs) {
+                const int count = counts[runs % counts.size()];
+                results = count == 0 ? attempt(call, settings(1)) : attempt_on_ranks(call, settings(1), count, halo);
+            }
+            // A short loop that needs no exchange has no pause on ranks.
+            EXPECT_GT(runs, kernel == "backwards" ? 1 : 2);
+            expect_same(results.value(), interp::run(call));
+        }
+    }
 }
 
 TEST_F(Checkpoint, SavesOnlyWhatLoopsHaveAHandIn) {
