@@ -27,7 +27,7 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 # Each folder is one library and links only those before it.
-foreach(layer support ir interp syntax streamit device network prepare plan lower emit runtime calibrate driver ranks cluster stream checkpoint report io parts embed cli)
+foreach(layer support ir interp syntax streamit device network prepare plan lower emit runtime calibrate driver aot ranks cluster stream checkpoint report io parts embed capi cli)
     add_subdirectory(src/${layer})
 endforeach()
 

@@ -19,7 +19,7 @@ NINJA = ninja -C $(BUILD) -j $(JOBS)
 
 all:
 	@test -f $(BUILD)/build.ninja || $(CONFIGURE) || { echo "'make setup' installs what is missing." >&2; exit 1; }
-	@$(NINJA) tegula
+	@$(NINJA) tegula tegula_c
 
 setup:
 	@scripts/install-packages build

@@ -51,7 +51,7 @@ public:
           program_(syntax::Program::load(file)),
           signature_(program_.signature(kernel)) {
         for (const std::string& word : options.arguments) take(word);
-        check_complete();
+        if (command_ != Command::Compile) check_complete();
     }
 
     Inputs bind() {
@@ -60,6 +60,11 @@ public:
         inputs.source = program_.words();
         for (const auto& [name, border] : arguments_.borders) inputs.borders[name] = given_.at(name);
         return inputs;
+    }
+
+    Example example() {
+        read_all();
+        return {program_, signature_.name, arguments_};
     }
 
     StreamedInputs bind_stream(const Opener& open) {
@@ -164,7 +169,7 @@ private:
             request.axes.push_back({axis.text, size == sizes_.end() ? axis.constant : size->second});
             request.sizes_given |= given_.contains(axis.text);
         }
-        request.shape_only = command_ == Command::Explain && !parameter.axes.empty();
+        request.shape_only = (command_ == Command::Explain || command_ == Command::Compile) && !parameter.axes.empty();
         request.notices = notices_;
         return request;
     }
@@ -226,6 +231,11 @@ private:
 }  // namespace
 
 ir::Call load_call(const Options& options, const io::Notices& notices) { return load_inputs(options, notices).call; }
+
+Example load_example(const Options& options, const io::Notices& notices) {
+    const auto [file, kernel] = split_program(options.program);
+    return Binder(options, notices, file, kernel).example();
+}
 
 void check_call(const Options& options) {
     const auto [file, kernel] = split_program(options.program);

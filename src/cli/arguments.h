@@ -9,12 +9,22 @@
 #include "io/request.h"
 #include "ir/call.h"
 #include "stream/stream.h"
+#include "syntax/program.h"
 
 namespace tegula::cli {
 
 /// Loads the program and joins its kernel with the arguments of the command line, read in their parameters' types.
 /// For `explain` and `bench`, an array that sizes stand in for has no data; for `explain`, nor need any other.
 ir::Call load_call(const Options& options, const io::Notices& notices);
+
+/// What the command line gives of a call, which may be nothing.
+struct Example {
+    syntax::Program program;
+    std::string kernel;
+    syntax::Arguments arguments;
+};
+
+Example load_example(const Options& options, const io::Notices& notices);
 
 struct Sound {
     std::int64_t rate = 0;

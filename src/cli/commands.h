@@ -12,6 +12,7 @@ namespace tegula::cli {
 void run(const Options& options, Console& console);
 void explain(const Options& options, Console& console);
 void bench(const Options& options, Console& console);
+void compile(const Options& options, Console& console);
 void calibrate(const Options& options, Console& console);
 void devices(const Options& options, Console& console);
 

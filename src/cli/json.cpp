@@ -167,6 +167,15 @@ std::string calibrate_json(const CalibrateOutcome& outcome) {
                     {"description", description_json(outcome.measurement.device)}});
 }
 
+std::string compile_json(const aot::Sources& sources, const std::vector<std::string>& paths) {
+    return text_of({{"function", sources.function},
+                    {"target", driver::name_of(sources.target)},
+                    {"files", paths},
+                    {"schedule", sources.report.schedule},
+                    {"predicted_seconds", sources.report.predicted_seconds},
+                    {"specialised", sources.specialised}});
+}
+
 std::string check_json(const std::vector<CheckedFile>& files) {
     Json list = Json::array();
     for (const CheckedFile& file : files) list.push_back({{"path", file.path}, {"kernels", file.kernels}});

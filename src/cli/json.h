@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "aot/aot.h"
 #include "calibrate/calibrate.h"
 #include "cli/graph_outline.h"
 #include "cli/timing.h"
@@ -64,6 +65,7 @@ std::string explain_graph_json(const plan::Report& report, std::int64_t iteratio
                                const std::vector<OutlineRow>& rows);
 std::string source_json(const std::string& source);
 std::string bench_json(const BenchOutcome& outcome);
+std::string compile_json(const aot::Sources& sources, const std::vector<std::string>& paths);
 std::string calibrate_json(const CalibrateOutcome& outcome);
 std::string check_json(const std::vector<CheckedFile>& files);
 std::string devices_json(const DeviceList& devices);

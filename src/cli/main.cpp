@@ -42,6 +42,7 @@ Status perform(Options options) {
         case Command::Run: (is_graph ? run_graph : run)(options, console); break;
         case Command::Explain: (is_graph ? explain_graph : explain)(options, console); break;
         case Command::Bench: (is_graph ? bench_graph : bench)(options, console); break;
+        case Command::Compile: compile(options, console); break;
         case Command::Check: return check(options, console) ? Success : Failure;
         case Command::Calibrate: calibrate(options, console); break;
         case Command::Devices: devices(options, console); break;

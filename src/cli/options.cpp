@@ -72,7 +72,7 @@ void add_target(CLI::App& command, driver::Options& driver) {
     add_number(command, "--threads", driver.threads, 1, most_threads, "Default: the cores that this process may use");
 }
 
-/// What `run`, `explain` and `bench` share.
+/// What `run`, `explain`, `bench` and `compile` share.
 void add_call(CLI::App& command, Options& options) {
     driver::Options& driver = options.driver;
     command.add_option("PROGRAM", options.program, "FILE[:KERNEL]; the kernel's name may be left out if there is one")
@@ -148,6 +148,18 @@ void add_commands(CLI::App& app, Options& options) {
     add_call(bench, options);
     add_number(bench, "--runs", options.runs, 1, most_runs, "Timed runs. Default: 3, and more if they are short");
     add_number(bench, "--sweep", options.sweep, 1, most_runs, "Time up to N candidates beside their predictions");
+
+    CLI::App& compile = add_command(app, options, Command::Compile, "compile", "Write source for use without Tegula");
+    add_call(compile, options);
+    compile
+        .add_option_function<std::string>(
+            "-o,--output", [&](const std::string& folder) { options.outputs = {folder}; }, "The folder for the files")
+        ->required()
+        ->type_name("DIR");
+    compile.add_option("--name", options.name, "Of the function and the files. Default: the kernel's")
+        ->type_name("NAME");
+    compile.add_option("--depfile", options.depfile, "Also write a Make rule that lists the program and its imports")
+        ->type_name("PATH");
 
     add_command(app, options, Command::Check, "check", "Report the errors in programs")
         .add_option("FILES", options.arguments, "Programs to check")

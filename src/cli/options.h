@@ -9,7 +9,7 @@
 
 namespace tegula::cli {
 
-enum class Command : std::uint8_t { Help, Run, Explain, Bench, Check, Devices, Calibrate };
+enum class Command : std::uint8_t { Help, Run, Explain, Bench, Compile, Check, Devices, Calibrate };
 
 struct Options {
     Command command = Command::Help;
@@ -31,6 +31,8 @@ struct Options {
     int sweep = 0;                    ///< Candidates for `bench` to time; 0 is only the plan.
     int seconds = 8;                  ///< For `calibrate` to take samples.
     std::optional<std::string> html;  ///< Where `explain` is to write its page.
+    std::string name;                 ///< Of the function that `compile` writes.
+    std::string depfile;
     bool source = false;
     bool json = false;
     bool quiet = false;

@@ -62,6 +62,8 @@ Planned plan_only(const ir::Call& call, Target target, const Options& options) {
     return {call, device_for(target, options, nullptr), options.schedule};
 }
 
+device::Device planning_device(Target target, const Options& options) { return device_for(target, options, nullptr); }
+
 plan::Report explain(const ir::Call& call, const Options& options) {
     return plan_only(call, resolve_target(options, false), options).plan.report;
 }

@@ -34,4 +34,7 @@ private:
 /// Plans for a target that is not Auto, and whose device need not be present if `options` name a description.
 Planned plan_only(const ir::Call& call, Target target, const Options& options);
 
+/// The description that `explain` plans for.
+device::Device planning_device(Target target, const Options& options);
+
 }  // namespace tegula::driver

@@ -84,9 +84,18 @@ std::string bind_arguments(Printer& out, const DeviceKernel& device, Dialect dia
     return fmt::format("{}", fmt::join(parameters, ", "));
 }
 
-/// A kernel's text from its parameter list on.
-std::string print_kernel(Kernel& kernel, const DeviceKernel& device, Dialect dialect) {
-    Printer out(kernel, device, dialect);
+std::string entry_name(const std::string& hint, std::size_t number) {
+    std::string name = fmt::format("tegula_{}_", number);
+    for (const char c : hint.substr(0, 32)) {
+        name += (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ? c : '_';
+    }
+    return name;
+}
+
+}  // namespace
+
+std::string function_text(Kernel& kernel, const DeviceKernel& device, Dialect dialect, const std::set<Type>& wrapped) {
+    Printer out(kernel, device, dialect, wrapped);
     const std::string parameters = bind_arguments(out, device, dialect);
     if (device.stop) out.line(fmt::format("if ({}[{}] != 0) return;", out.name_of(device.stop), lower::stop_word));
     const auto bind = [&](VarId var, const char* cuda, const char* opencl) {
@@ -115,24 +124,15 @@ std::string print_kernel(Kernel& kernel, const DeviceKernel& device, Dialect dia
 }
 
 std::string function_head(const DeviceKernel& device, Dialect dialect) {
-    if (dialect == Dialect::Cpp) return "extern \"C\" void";
+    if (dialect == Dialect::Cpp) return "void";
     if (dialect == Dialect::OpenCl) return "__kernel void";
-    return fmt::format("extern \"C\" __global__ void __launch_bounds__({}{})", device.threads,
+    return fmt::format("__global__ void __launch_bounds__({}{})", device.threads,
                        device.resident_blocks > 0 ? fmt::format(", {}", device.resident_blocks) : "");
-}
-
-std::string entry_name(const std::string& hint, std::size_t number) {
-    std::string name = fmt::format("tegula_{}_", number);
-    for (const char c : hint.substr(0, 32)) {
-        name += (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ? c : '_';
-    }
-    return name;
 }
 
 std::string prelude(const std::vector<DeviceKernel>& kernels, const std::string& functions, Dialect dialect) {
     std::string text(dialect == Dialect::Cpp ? cpu_prelude : dialect == Dialect::Cuda ? cuda_prelude : opencl_prelude);
     text.append("\n").append(scalar_prelude);
-    if (dialect == Dialect::Cuda) text += "\nextern __shared__ __align__(16) unsigned char scratch[];\n";
     std::set<int> widths;
     for (const DeviceKernel& device : kernels) {
         walk(device.body, [&](const Stmt& stmt) {
@@ -173,8 +173,6 @@ std::string constant_arrays(const Kernel& kernel, const std::vector<DeviceKernel
     return text;
 }
 
-}  // namespace
-
 std::string constant_name(int number) { return fmt::format("tegula_constant_{}", number); }
 
 Source emit(Kernel& kernel, const std::vector<DeviceKernel>& kernels, Dialect dialect) {
@@ -183,14 +181,15 @@ Source emit(Kernel& kernel, const std::vector<DeviceKernel>& kernels, Dialect di
     std::map<std::pair<std::string, std::string>, int> printed;
     for (const DeviceKernel& device : kernels) {
         const auto [entry, is_new] =
-            printed.try_emplace({function_head(device, dialect), print_kernel(kernel, device, dialect)},
+            printed.try_emplace({function_head(device, dialect), function_text(kernel, device, dialect)},
                                 static_cast<int>(source.entries.size()));
         source.entry_of_kernel.push_back(entry->second);
         if (!is_new) continue;
         source.entries.push_back(entry_name(device.name, source.entries.size()));
-        functions += fmt::format("\n{} {}{}", entry->first.first, source.entries.back(), entry->first.second);
+        functions += fmt::format("\n{}{} {}{}", dialect == Dialect::OpenCl ? "" : "extern \"C\" ", entry->first.first,
+                                 source.entries.back(), entry->first.second);
     }
-    if (dialect == Dialect::Cuda) functions.insert(0, constant_arrays(kernel, kernels));
+    if (dialect == Dialect::Cuda) functions.insert(0, cuda_scratch + constant_arrays(kernel, kernels));
     source.text = prelude(kernels, functions, dialect) + functions;
     return source;
 }

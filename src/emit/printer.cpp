@@ -30,8 +30,12 @@ bool waits(const Kernel& kernel, const Block& block) {
 
 }  // namespace
 
-Printer::Printer(Kernel& kernel, const lower::DeviceKernel& device, Dialect dialect)
-    : kernel(kernel), device_(device), dialect_(dialect), threads_wait_(waits(kernel, device.body)) {
+Printer::Printer(Kernel& kernel, const lower::DeviceKernel& device, Dialect dialect, std::set<Type> wrapped)
+    : kernel(kernel),
+      device_(device),
+      dialect_(dialect),
+      wrapped_(std::move(wrapped)),
+      threads_wait_(waits(kernel, device.body)) {
     for (const ExprId id : all_exprs(kernel, device.body)) {
         for (const ExprId arg : kernel[id].args) ++uses_[arg];
     }
@@ -122,7 +126,7 @@ std::string Printer::scalar(ExprId id, bool named) {
         }
         std::vector<std::string> args;
         for (const ExprId arg : expr.args) args.push_back(scalar(arg, repeats_operands(expr)));
-        return operation(kernel, expr, args, dialect_);
+        return applied(expr, args);
     });
 }
 
@@ -199,8 +203,13 @@ void Printer::statement(const Declare& declare) {
                      var.starts_unset ? "" : " = {0}"));
 }
 
+std::string Printer::applied(const Expr& expr, const std::vector<std::string>& args) const {
+    // CUDA's spelling of integer arithmetic wraps with no help from the compiler.
+    return operation(kernel, expr, args, wrapped_.contains(expr.type) ? Dialect::Cuda : dialect_);
+}
+
 std::string Printer::updated(Update update, Type type, const std::string& old, const std::string& value) const {
-    return update == Update::Set ? value : operation(kernel, {operation_of(update), type}, {old, value}, dialect_);
+    return update == Update::Set ? value : applied({operation_of(update), type}, {old, value});
 }
 
 void Printer::statement(const Store& store) {

@@ -12,7 +12,7 @@ namespace tegula::emit {
 /// serves until its block ends or, if it reads something that can change, until the next store.
 class Printer {
 public:
-    Printer(ir::Kernel& kernel, const lower::DeviceKernel& device, Dialect dialect);
+    Printer(ir::Kernel& kernel, const lower::DeviceKernel& device, Dialect dialect, std::set<Type> wrapped);
 
     ir::Kernel& kernel;
     /// Some variables are vectors here, so an expression cannot be taken for a scalar.
@@ -55,6 +55,8 @@ public:
 
     /// Prints the statements that end the task at a failed Assert, given its details.
     void failure(const ir::Assert& check, const std::vector<std::string>& details);
+    /// An operation on scalars.
+    std::string applied(const ir::Expr& expr, const std::vector<std::string>& args) const;
     std::string updated(ir::Update update, Type type, const std::string& old, const std::string& value) const;
 
 private:
@@ -79,6 +81,7 @@ private:
 
     const lower::DeviceKernel& device_;
     Dialect dialect_;
+    std::set<Type> wrapped_;
     ir::VarSet aliases_;
     bool threads_wait_;          ///< For each other, so none may leave early.
     std::string after_failure_;  ///< The label past the loops that a thread which fails may leave.

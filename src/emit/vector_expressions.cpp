@@ -44,7 +44,7 @@ std::string VectorLoop::in_lane(ExprId id) {
 std::string VectorLoop::operation_in_lane(const Expr& expr) {
     std::vector<std::string> args;
     for (const ExprId arg : expr.args) args.push_back(in_lane(arg));
-    return operation(kernel_, expr, args, Dialect::Cpp);
+    return out_.applied(expr, args);
 }
 
 std::string VectorLoop::each_lane(const std::string& mask) const {

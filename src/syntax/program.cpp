@@ -96,6 +96,14 @@ std::string Program::words() const {
     return words;
 }
 
+std::vector<std::string> Program::files() const {
+    std::vector<std::string> names;
+    for (const auto& module : modules_->list) {
+        if (!module->name.starts_with('<') || !module->name.ends_with('>')) names.push_back(module->name);
+    }
+    return names;
+}
+
 Signature Program::signature(const std::string& kernel) const {
     const ast::Function& function = find_kernel(*modules_->list.back(), kernels(), kernel, type_variables_.has_value());
     return reporting([&] { return Checker(modules_->list, type_variables_).signature(function); });

@@ -90,6 +90,9 @@ public:
     /// the standard modules' text make no difference.
     std::string words() const;
 
+    /// The names of the file and of the files that it imports, without the standard library.
+    std::vector<std::string> files() const;
+
     /// An empty name picks the file's only kernel; an unknown or ambiguous one is a UsageError.
     Signature signature(const std::string& kernel) const;
 

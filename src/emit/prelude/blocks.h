@@ -150,6 +150,11 @@ TG_OUTLINE __attribute__((cold)) void copy_lanes(void* to, const void* from, i64
         __builtin_memcpy((u8*)to + lane * distance, (const u8*)from + lane * distance, bytes);
 }
 
+/// The least power of two from 64 to 4096 that is no less than `bytes`, if there is one.
+constexpr i64 alignment_for(i64 bytes) {
+    return bytes <= 64 ? 64 : bytes > 2048 ? 4096 : 2 * alignment_for((bytes + 1) / 2);
+}
+
 /// Stands in for the elements `stride * lane + offset` of an array, with offsets from `least` to `most`, where only the
 /// first `count` lanes have any.
 template <class T, int lanes, i64 stride, i64 least, i64 most>
@@ -160,11 +165,7 @@ struct Spare {
 
     /// So that it spans no more pages than it must, wherever the stack lies: one store across two can halve a loop's
     /// speed.
-    static constexpr i64 alignment = [] {
-        i64 bytes = 64;
-        while (bytes < 4096 && bytes < (last_lane + span) * size) bytes *= 2;
-        return bytes;
-    }();
+    static constexpr i64 alignment = alignment_for((last_lane + span) * size);
 
     alignas(alignment) T elements[last_lane + span];  // NOLINT(modernize-avoid-c-arrays)
 

@@ -1,4 +1,5 @@
 // What generated C++ needs before scalar.h. It includes no header, because those take longer than the kernels do.
+
 using i8 = __INT8_TYPE__;
 using i16 = __INT16_TYPE__;
 using i32 = __INT32_TYPE__;

@@ -1,4 +1,5 @@
 // What generated CUDA needs before scalar.h. NVRTC has no standard headers.
+
 typedef signed char i8;
 typedef short i16;
 typedef int i32;

@@ -46,17 +46,15 @@ struct Ahead {
     }
 };
 
+constexpr int common_divisor(int a, int b) { return b == 0 ? a : common_divisor(b, a % b); }
+
 /// sums[m] = the sum over j < taps of weights[j] * sample(stride * m + first + gap * j), for m < count and on to the
 /// end of that block. With `adds`, that is added to what is there. sample(i) is rows[i % stride * pitch + i / stride].
 template <int lanes, int stride, int gap, class T, class A, class B>
 TG_OUTLINE void correlate(T* sums, const T* rows, const T* weights, const A* read_next, const B* written_next,
                           i64 count, i64 pitch, i64 first, i64 taps, i64 adds, i64 read_count, i64 written_count) {
     using V = Vector<T, lanes>;
-    constexpr int common = [] {
-        int divisor = gap;
-        while (gap % divisor != 0 || stride % divisor != 0) --divisor;
-        return divisor;
-    }();
+    constexpr int common = common_divisor(stride, gap);
     // Taps that are `cycle` apart lie in one row, `spacing` apart.
     constexpr int cycle = stride / common;
     constexpr int spacing = gap / common;

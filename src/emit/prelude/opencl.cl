@@ -1,4 +1,5 @@
 // What generated OpenCL C needs before scalar.h.
+
 typedef char i8;
 typedef short i16;
 typedef int i32;

@@ -72,7 +72,6 @@ TG_OUTLINE void fail(TG_GLOBAL i64* record, u32 site, i64 axis, i64 index, i64 e
     record[3] = extent;
 }
 
-#ifdef TG_GPU
 // Signed arithmetic that wraps.
 #define TG_WRAPPING(S, U)                                      \
     TG_INLINE S add_##S(S a, S b) { return (S)((U)a + (U)b); } \
@@ -81,6 +80,7 @@ TG_OUTLINE void fail(TG_GLOBAL i64* record, u32 site, i64 axis, i64 index, i64 e
 TG_WRAPPING(i32, u32)
 TG_WRAPPING(i64, u64)
 
+#ifdef TG_GPU
 /// Adds to one of the small integers in a word, and leaves its neighbours alone.
 TG_INLINE void add_within_word(TG_GLOBAL u32* word, u32 shift, u32 mask, u32 value) {
     for (u32 guess = 0;;) {

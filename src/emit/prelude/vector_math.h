@@ -27,10 +27,10 @@ TG_UNARY(sinh) TG_UNARY(cosh) TG_UNARY(tanh) TG_BINARY(atan2) TG_BINARY(hypot)
 
 // The names are those of the x86-64 vector function ABI.
 #define TG_LIBRARY_1(name, V, isa, f)           \
-    extern "C" V _ZGV##isa##v_##name##f(V) __attribute__((const)); \
+    extern "C" V _ZGV##isa##v_##name##f(V) __attribute__((const, nothrow)); \
     TG_INLINE V vector_##name(V a) { return _ZGV##isa##v_##name##f(a); }
 #define TG_LIBRARY_2(name, V, isa, f)               \
-    extern "C" V _ZGV##isa##vv_##name##f(V, V) __attribute__((const)); \
+    extern "C" V _ZGV##isa##vv_##name##f(V, V) __attribute__((const, nothrow)); \
     TG_INLINE V vector_##name(V a, V b) { return _ZGV##isa##vv_##name##f(a, b); }
 #define TG_SINCE_22(...) \
     TG_LIBRARY_1(exp, __VA_ARGS__) TG_LIBRARY_1(log, __VA_ARGS__) TG_LIBRARY_1(sin, __VA_ARGS__) \

@@ -1,0 +1,10 @@
+tegula_test(aot tegula_aot tegula_harness tegula_c)
+# Generated CUDA is built against cuda/cuda_runtime.h, which calls back for the stand-in's blocks.
+target_sources(test_aot PRIVATE ../cuda/stand_in/block.cpp)
+set_source_files_properties(../cuda/stand_in/block.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_options(test_aot PRIVATE LINKER:--export-dynamic-symbol=stand_in_run_block)
+target_compile_definitions(test_aot PRIVATE TEGULA_CMAKE="${CMAKE_COMMAND}")
+add_dependencies(test_aot tegula)
+if(TARGET tegula-mpi)
+    add_dependencies(test_aot tegula-mpi)
+endif()
