@@ -49,7 +49,9 @@ std::string describe(const std::vector<Timing>& sweep) {
 
 BenchOutcome measure(const JobMaker& prepare, const Options& options, Console& console) {
     console.begin("compiling");
-    std::unique_ptr<driver::Job> job = prepare(options.driver);
+    driver::Options first = options.driver;
+    first.with_rivals = options.sweep > 0;
+    std::unique_ptr<driver::Job> job = prepare(first);
     note_dropped_pins(job->report().dropped_pins, console.notices());
     BenchOutcome outcome{job->target(), job->report().device};
     if (options.sweep == 0) {

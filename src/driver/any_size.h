@@ -23,7 +23,7 @@ struct Variant {
 };
 
 /// No size may be greater than this, or negative. The conditions do not test that.
-constexpr std::int64_t largest_size = std::int64_t{1} << 48;
+using prepare::largest_size;
 
 /// Variants to try in order, of which the first is the tuned one. The last fails its condition only where a window or
 /// a matrix order differs from the call's. The call's arrays need no data.

@@ -26,6 +26,7 @@ struct Options {
     int threads = 0;  ///< 0 is every usable core.
     plan::Schedule schedule;
     std::function<void(const std::string&)> warn;  ///< Hears of a calibration that cannot be used.
+    bool with_rivals = false;  ///< A job's report is to list other plans, as that of `explain` does.
 };
 
 /// The target that `auto` stands for. When nothing is to run, a description alone can settle it.

@@ -84,7 +84,7 @@ bool has_wide_accesses(const lower::DeviceKernel& kernel) {
 class CompiledJob final : public ResidentJob {
 public:
     CompiledJob(std::shared_ptr<Machine> machine, const ir::Call& call, const plan::Schedule& pins)
-        : machine_(std::move(machine)), planned_(call, machine_->device(), pins) {
+        : machine_(std::move(machine)), planned_(call, machine_->device(), pins, {machine_->options().with_rivals}) {
         emit::Source source = planned_.print(machine_->target());
         for (int attempt = 1; !source.entries.empty(); ++attempt) {
             module_ = machine_->load(source.text, source.entries, compiled_);

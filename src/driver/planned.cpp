@@ -6,15 +6,16 @@
 
 namespace tegula::driver {
 
-Planned::Planned(const ir::Call& call, const device::Device& device, plan::Schedule pins) : pins_(std::move(pins)) {
+Planned::Planned(const ir::Call& call, const device::Device& device, plan::Schedule pins, Purpose purpose)
+    : pins_(std::move(pins)), with_rivals_(purpose.with_rivals) {
     const auto start = std::chrono::steady_clock::now();
-    program = prepare::prepare(call);
+    program = prepare::prepare(call, purpose.liberties);
     make_plan(device);
     plan.report.plan_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 void Planned::make_plan(const device::Device& device) {
-    plan::Plan next = plan::make_plan(*program, device, pins_, spilled_tiles_);
+    plan::Plan next = plan::make_plan(*program, device, pins_, spilled_tiles_, with_rivals_);
     next.report.plan_seconds = plan.report.plan_seconds;
     if (device.calibration) next.report.calibration = device.calibration->file;
     for (auto& [step, kernel] : next.kernels) {

@@ -6,10 +6,17 @@
 
 namespace tegula::driver {
 
+/// What a plan is for.
+struct Purpose {
+    bool with_rivals = true;  ///< Its report is to list other plans too.
+    /// If set, its code serves every call that meets the guards of these kinds that it takes.
+    std::optional<prepare::Liberties> liberties;
+};
+
 /// A call as far as it can be taken with no device.
 class Planned {
 public:
-    Planned(const ir::Call& call, const device::Device& device, plan::Schedule pins);
+    Planned(const ir::Call& call, const device::Device& device, plan::Schedule pins, Purpose purpose = {});
 
     /// Lowers the plan and prints it.
     emit::Source print(Target target);
@@ -27,6 +34,7 @@ private:
     void make_plan(const device::Device& device);
 
     plan::Schedule pins_;
+    bool with_rivals_;
     std::vector<plan::KernelPlan> spilled_tiles_;
     std::set<plan::Covered> spilled_steps_;
 };

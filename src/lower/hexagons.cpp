@@ -24,7 +24,7 @@ public:
           group_(*plan.group),
           hexagons_(*plan.hexagons),
           shape_(plan::shape_of(hexagons_, plan.depth, plan.tile.front(),
-                                program.intervals.most_iterations(group_.loop->range))),
+                                program.intervals.sure().most_iterations(group_.loop->range))),
           out_(program, plan, device.gpu() != nullptr, group_.members.front().name + " hexagons"),
           buffers_(out_),
           points_(out_, shape_.depth) {}

@@ -171,12 +171,12 @@ void KernelWriter::loop(const std::string& name, Extent extent, std::int64_t ste
 
 Box KernelWriter::tile_box(ExprId number, const Cell& grid) {
     // A GPU divides 32-bit numbers much faster.
-    double most_tiles = 1;
-    for (std::size_t axis = 0; axis < grid.size(); ++axis) {
-        const auto extent = static_cast<double>(program.intervals.of(grid[axis]).hi);
-        most_tiles *= std::max(1.0, std::ceil(extent / static_cast<double>(plan.tile[axis])));
-    }
-    const Type type = on_gpu && plan.workers == 0 && most_tiles <= UINT32_MAX ? Type::U32 : Type::U64;
+    std::vector<Range> starts;
+    for (std::size_t axis = 0; axis < grid.size(); ++axis)
+        starts.push_back({{}, index(0), grid[axis], plan.tile[axis]});
+    const bool are_few = on_gpu && plan.workers == 0 && grid.size() > 1 &&
+                         program.intervals.has_at_most(starts, UINT32_MAX, prepare::Basis::Widths);
+    const Type type = are_few ? Type::U32 : Type::U64;
     Box box(grid.size());
     for (std::size_t axis = grid.size(); axis-- > 0;) {
         ExprId place = number;

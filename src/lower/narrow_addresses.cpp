@@ -27,8 +27,9 @@ public:
 private:
     bool is_short(VarId array) {
         if (std::ranges::count(device_.scratch, array, &DeviceKernel::Scratch::var) > 0) return true;
-        const prepare::Wide size = program_.intervals.of(build_.kernel[array].shape.at(0)).hi;
-        return size > 0 && size < longest_short_array;
+        const ExprId size = build_.kernel[array].shape.at(0);
+        return program_.intervals.estimate.of(size).hi > 0 &&
+               program_.intervals.within(size, {INT64_MIN, longest_short_array - 1}, prepare::Basis::Widths);
     }
 
     ExprId low_bits(ExprId id) {

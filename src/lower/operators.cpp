@@ -206,9 +206,11 @@ void narrow_gathers(prepare::Program& program, Block& body) {
                 !has_lane_arithmetic(kernel, variation, node.args[0])) {
                 return ExprId{};
             }
-            const prepare::Wide size = program.intervals.of(kernel[node.var].shape.at(0)).hi;
-            const ExprId index = size > 0 && size <= INT32_MAX ? in_32_bits(build, variation, node.args[0]) : ExprId{};
-            if (!index) return ExprId{};
+            const ExprId size = kernel[node.var].shape.at(0);
+            const bool is_sized = program.intervals.estimate.of(size).hi > 0;
+            const ExprId index = is_sized ? in_32_bits(build, variation, node.args[0]) : ExprId{};
+            if (!index || !program.intervals.within(size, {INT64_MIN, INT32_MAX}, prepare::Basis::Widths))
+                return ExprId{};
             node.args[0] = build.convert(Type::I64, index);
             return kernel.add(std::move(node));
         })(std::move(loop.body));

@@ -66,10 +66,10 @@ void sort_in_turn(KernelWriter& out, VarId order, ExprId bins, ExprId count, con
 }
 
 /// Sorts with a thread for each bin, which counts the points of the bins before it and then picks out its own.
-ExprId sort_at_once(KernelWriter& out, VarId order, ExprId bins, ExprId count, std::int64_t total,
+ExprId sort_at_once(KernelWriter& out, VarId order, ExprId bins, ExprId count, ExprId total,
                     const std::function<ExprId(ExprId)>& bin) {
     const Extent points{out.index(0), count};
-    return share_out(out, out.index(total + 1), [&](Extent own) {
+    return share_out(out, out.plus(total, 1), [&](Extent own) {
         out.when(out.binary(Op::Le, own.begin, bins), [&] {
             const VarId next = out.variable("next", out.index(0));
             const auto advance = [&] { out.put(Builder::store(next, {}, out.index(1), Update::Add)); };
@@ -110,25 +110,30 @@ Points::Bins Points::choose_bins(const Member& member) {
         known_value(out_.kernel, out_.program.call.arguments, member.points.count).value().as_int();
     const std::int64_t most = std::min(out_.on_gpu ? most_bins_on_gpu : most_bins_on_cpu, bins_per_point * count + 1);
     Bins bins;
+    plan::Extents counts;
+    std::int64_t total = 1;
     for (std::size_t axis = 0; axis < std::min<std::size_t>(2, group_.rank()); ++axis) {
         const std::int64_t box = axis == 0 && plan.layout.marches ? plan.layout.rows_per_round : plan.tile[axis];
         const std::int64_t extent = std::clamp<std::int64_t>(axis == 0 ? box : box / 4, 1, group_.grid[axis]);
         bins.shifts.push_back(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(extent))) - 1);
-        bins.counts.push_back(plan::ceil_div(group_.grid[axis], std::int64_t{1} << bins.shifts.back()));
-        bins.total *= bins.counts.back();
+        counts.push_back(plan::ceil_div(group_.grid[axis], std::int64_t{1} << bins.shifts.back()));
+        total *= counts.back();
     }
-    while (bins.total > most) {
-        const auto axis = std::ranges::max_element(bins.counts) - bins.counts.begin();
+    while (total > most) {
+        const auto axis = std::ranges::max_element(counts) - counts.begin();
         ++bins.shifts[axis];
-        bins.total = bins.total / bins.counts[axis] * plan::ceil_div(bins.counts[axis], 2);
-        bins.counts[axis] = plan::ceil_div(bins.counts[axis], 2);
+        total = total / counts[axis] * plan::ceil_div(counts[axis], 2);
+        counts[axis] = plan::ceil_div(counts[axis], 2);
     }
+    for (std::size_t axis = 0; axis < counts.size(); ++axis)
+        bins.counts.push_back(out_.ceil_div(group_.sizes[axis], out_.index(std::int64_t{1} << bins.shifts[axis])));
+    bins.total = out_.product(bins.counts);
     const ExprId columns = out_.index(std::ssize(group_.grid) + 1);
     bins.places = out_.kernel.add(Var{"places", Type::I64, {member.points.count, columns}});
-    bins.order = out_.kernel.add(Var{"order", Type::I64, {out_.plus(member.points.count, bins.total + 1)}});
+    bins.order = out_.kernel.add(Var{"order", Type::I64, {out_.plus(out_.add(member.points.count, bins.total), 1)}});
     for (const int shift : bins.shifts) bins.shift_settings.push_back(out_.setting("shift", shift));
     if (bins.counts.size() > 1) bins.across = out_.setting("across", bins.counts[1]);
-    bins.numbers_start = out_.setting("bins", bins.total + 1);
+    bins.numbers_start = out_.setting("bins", out_.plus(bins.total, 1));
     return bins;
 }
 

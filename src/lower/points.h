@@ -40,8 +40,8 @@ private:
     /// A member's points by bin. Bins are boxes of 2^shift cells on the first two axes, in row-major order.
     struct Bins {
         std::vector<int> shifts;
-        plan::Extents counts;
-        std::int64_t total = 1;
+        Cell counts;  ///< For the host, as is their product.
+        ir::ExprId total;
         ir::VarId places;  ///< For each point: its cell, and then its bin.
         ir::VarId order;   ///< Where each bin's points start, and the last one's end; then the points' numbers.
         /// As the group's kernel has them.

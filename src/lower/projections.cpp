@@ -56,10 +56,10 @@ public:
 
     Launch write(Lowered& lowered) {
         Cell grid;
-        plan::Extents largest;
+        Cell largest;
         for (const Range& range : stage_.ranges) {
             grid.push_back(out_.count(range));
-            largest.push_back(out_.program.intervals.most_iterations(range));
+            largest.push_back(most_cells(range));
         }
         box_ = out_.tile_box(out_.task(), grid);
         for (plan::Projection& projection : plan::projections_of(kernel_, stage_))
@@ -79,9 +79,23 @@ public:
     }
 
 private:
-    void add_total(Total total, const Cell& grid, const plan::Extents& largest) {
+    /// In a form that can be part of a shape.
+    ExprId most_cells(const Range& range) {
+        const auto is_size = [&](VarId var) { return kernel_[var].role == Role::Input && kernel_[var].shape.empty(); };
+        const ExprId count = out_.count(range);
+        return std::ranges::all_of(reads_of(kernel_, count), is_size)
+                   ? count
+                   : out_.index(out_.program.intervals.most_iterations(range));
+    }
+
+    void add_total(Total total, const Cell& grid, const Cell& largest) {
+        ExprId most_parts = out_.index(1);
+        for (std::size_t axis = 0; axis <= x_; ++axis) {
+            if (!total.keeps[axis])
+                most_parts = out_.mul(most_parts, out_.ceil_div(largest[axis], out_.index(out_.plan.tile[axis])));
+        }
         Var partials{"partials", kernel_[total.target].type, kernel_[total.target].shape};
-        partials.shape.insert(partials.shape.begin(), out_.index(total.parts(largest, out_.plan.tile)));
+        partials.shape.insert(partials.shape.begin(), most_parts);
         total.partials = kernel_.add(std::move(partials));
         out_.write_to(total.partials, Use::Replace);
         total.part = out_.index(0);
@@ -300,7 +314,7 @@ Launch join_parts(prepare::Program& program, plan::KernelPlan plan, bool on_gpu,
     for (std::size_t axis = 0; axis < stage.ranges.size(); ++axis) {
         if (!total.keeps[axis]) continue;
         kept.push_back(stage.ranges[axis]);
-        most *= static_cast<double>(program.intervals.most_iterations(kept.back()));
+        most *= static_cast<double>(program.intervals.estimate.most_iterations(kept.back()));
     }
     const int threads = plan.block_x * plan.block_y;
     plan.block_x = std::min(threads, most < 32 ? 1 : 32);

@@ -173,7 +173,7 @@ bool put_channels(KernelWriter& out, const device::Cpu& cpu, const For& steps) {
     if (!work.vectorises || work.diverges || work.gathers > work.interleaved) return false;
 
     // Many channels hide the wait for each other's results.
-    if (out.program.intervals.most_iterations(across) >= lanes) {
+    if (out.program.intervals.estimate.most_iterations(across) >= lanes) {
         const auto channel = [&](ExprId at) { out.put_all(substitution(kernel, {{across.var, at}})(channels->body)); };
         out.put(For{steps.range, out.capture([&] {
                         exact_row(out, {across.begin, across.end}, lanes, channel, RowEnds::Scalar);

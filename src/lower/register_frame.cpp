@@ -10,6 +10,14 @@ using namespace ir;
 /// Leaves room in 32 bits for margins, leads and a block's idle threads.
 constexpr std::int64_t longest_narrow_axis = std::int64_t{1} << 30;
 
+bool has_narrow_axes(prepare::Intervals& intervals, const plan::Group& group) {
+    for (std::size_t axis = 0; axis < group.rank(); ++axis) {
+        const std::int64_t most = longest_narrow_axis - 1 - (group.longest[axis] - group.grid[axis]);
+        if (!intervals.within(group.sizes[axis], {0, most}, prepare::Basis::Widths)) return false;
+    }
+    return true;
+}
+
 Cell grid_of(KernelWriter& out, const plan::Group& group) {
     Cell grid;
     for (std::size_t axis = 0; axis < group.rank(); ++axis) {
@@ -33,7 +41,7 @@ Frame::Frame(KernelWriter& out, const plan::Flow& flow)
       tile(*out.plan.register_tile),
       flow(flow),
       marches(group.rank() > 1),
-      type_(std::ranges::max(group.longest) < longest_narrow_axis ? Type::I32 : Type::I64) {
+      type_(has_narrow_axes(out.program.intervals, group) ? Type::I32 : Type::I64) {
     const Cell grid = grid_of(out, group);
     Cell cut_grid;
     for (std::size_t axis = 0; axis < group.rank(); ++axis) {
@@ -67,13 +75,18 @@ void Frame::place_axis(std::size_t axis, Extent cut, ExprId cut_end, ExprId grid
     const ExprId corner = plus(cut.begin, spare.before - tile.margins[axis].before);
     first_.push_back(out.let("first", out.add(corner, out.mul(out.convert(type_, place), constant(tile.patch[axis])))));
     // Cells of one wide access lie in one period.
-    const bool in_runs = axis + 1 == group.rank() && group.grid[axis] % tile.alignment == 0;
+    const bool in_runs = group.periodic[axis] && axis + 1 == group.rank() && divides(tile.alignment, group.sizes[axis]);
     for (std::int64_t offset = 0; group.periodic[axis] && offset < tile.patch[axis]; ++offset) {
         const std::int64_t in_run = in_runs ? offset % tile.alignment : 0;
         wrapped_[{axis, offset}] = in_run > 0
                                        ? plus(wrapped_.at({axis, offset - in_run}), in_run)
                                        : out.let("wrapped", out.binary(Op::Mod, in_tile(axis, offset), period(axis)));
     }
+}
+
+bool Frame::divides(std::int64_t divisor, ExprId extent) {
+    const ExprId rest = out.binary(Op::Mod, extent, out.index(divisor));
+    return divisor == 1 || out.program.intervals.within(rest, {0, 0}, prepare::Basis::Values);
 }
 
 ExprId Frame::narrow(ExprId index) {
@@ -93,7 +106,8 @@ ExprId Frame::on_grid(std::size_t axis, std::int64_t offset) {
     // The front starts a run-up before the array, and ends less than a turn of the loop past its last lead.
     const std::int64_t overrun = plan::run_up(group, flow) - plan::least_lead(group, *tile.footprints, flow) +
                                  tile.prefetch + tile.unroll + std::abs(offset);
-    if (group.grid[0] <= overrun) return out.binary(Op::Mod, position, rows);
+    if (!out.program.intervals.within(group.sizes[0], {overrun + 1, INT64_MAX}, prepare::Basis::Values))
+        return out.binary(Op::Mod, position, rows);
     return out.select(out.less(position, constant(0)), out.add(position, rows),
                       out.select(out.less(position, rows), position, out.sub(position, rows)));
 }

@@ -38,6 +38,8 @@ public:
     Box clip(Box cells, const Cell& extents);
     /// The marching axis is tested last, so that the rest of the test is the same in every round.
     ir::ExprId holds(const Box& cells, const plan::Extents& cell);
+    /// Whether the code may rely on an extent being a multiple of the divisor.
+    bool divides(std::int64_t divisor, ir::ExprId extent);
 
 private:
     ir::ExprId period(std::size_t axis) { return narrow(group.layers.front().extents[axis]); }

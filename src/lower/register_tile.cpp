@@ -96,11 +96,16 @@ private:
         });
     }
 
+    std::int64_t width_for(const plan::Field& field) {
+        const std::int64_t width = plan::access_width(out_.program, field, tile_.alignment);
+        return frame_.divides(width, out_.kernel[field.array].shape.back()) ? width : 1;
+    }
+
     void load(int index) {
         const Flow::Ring& ring = flow_.rings[index];
         const plan::Field& field = ring.input->field;
         const plan::Layer& layer = frame_.group.layers[ring.layer];
-        const std::int64_t width = plan::access_width(out_.program, field, tile_.alignment);
+        const std::int64_t width = width_for(field);
         plan::Margins margins = plan::margins_of(frame_.group, flow_, ring);
         margins.back().before = plan::round_up(margins.back().before, width);
         const Box needed = frame_.clip(frame_.region(margins), plan::extents_of(out_.kernel, field));
@@ -127,7 +132,7 @@ private:
     void store(const plan::Group::Output& output, int step) {
         const plan::Field& field = output.field;
         const Type type = out_.kernel[field.array].type;
-        const std::int64_t width = plan::access_width(out_.program, field, tile_.alignment);
+        const std::int64_t width = width_for(field);
         const auto ring = flow_.find(frame_.group, output.source, step);
         const Box owned = frame_.clip(frame_.box, plan::extents_of(out_.kernel, field));
         each_run(width, ring ? flow_.rings[*ring].lead : 0, [&](const Extents& first) {

@@ -29,13 +29,15 @@ std::pair<ExprId, ExprId> divide(KernelWriter& out, ExprId value, std::int64_t d
             common = std::gcd(common, coefficient % divisor);
         }
     }
-    if (out.program.intervals.of(out.make(rest)).within({0, divisor - 1})) return {out.make(whole), out.make(rest)};
+    if (out.program.intervals.within(out.make(rest), {0, divisor - 1}, prepare::Basis::Values))
+        return {out.make(whole), out.make(rest)};
 
     rest.constant /= common;
     for (auto& term : rest.terms) term.second /= common;
     const ExprId reduced = out.make(rest);
     // A GPU divides 32-bit numbers much faster.
-    const Type type = out.program.intervals.of(reduced).within({0, INT32_MAX}) ? Type::U32 : Type::I64;
+    const Type type =
+        out.program.intervals.within(reduced, {0, INT32_MAX}, prepare::Basis::Widths) ? Type::U32 : Type::I64;
     const auto apply = [&](Op op) {
         return out.convert(Type::I64,
                            out.binary(op, out.convert(type, reduced), out.convert(type, out.index(divisor / common))));

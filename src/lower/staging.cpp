@@ -146,7 +146,7 @@ private:
         const bool divides = (node.op == Op::FloorDiv || node.op == Op::Mod) && node.type == Type::I64;
         const std::int64_t divisor = divides ? integer_of(kernel_, node.args[1]).value_or(0) : 0;
         if (divisor <= 0 || divisor > INT32_MAX ||
-            !out_.program.intervals.of(node.args[0]).within({-INT32_MAX, INT32_MAX}))
+            !out_.program.intervals.within(node.args[0], {-INT32_MAX, INT32_MAX}, prepare::Basis::Widths))
             return {};
         const auto [quotient, remainder] = divide(out_, node.args[0], divisor);
         return node.op == Op::Mod ? remainder : quotient;
@@ -155,7 +155,7 @@ private:
     /// Writes the cell's number in remainders as its place, where they come to the same. In a run they are then often
     /// constants. That is unsafe if the real cells give only some of a remainder's values.
     Block phases_by_place(Block body) {
-        prepare::Intervals& intervals = out_.program.intervals;
+        prepare::NumericIntervals& intervals = out_.program.intervals.sure();
         const ExprId cell = out_.read(line_.range.var);
         Rewriter by_place =
             substitution(kernel_, {{line_.range.var, out_.add(line_.range.begin, out_.read(line_.place))}});

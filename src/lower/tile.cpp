@@ -344,7 +344,7 @@ HostSteps lower_group(prepare::Program& program, const plan::KernelPlan& plan, c
         passes = {out.counter("done"), out.index(0), out.count(time), plan.depth};
         const ExprId done = out.read(passes.var);
         length = out.min(out.index(plan.depth), out.sub(passes.end, done));
-        longest = std::clamp<std::int64_t>(program.intervals.most_iterations(time), 1, plan.depth);
+        longest = std::clamp<std::int64_t>(program.intervals.sure().most_iterations(time), 1, plan.depth);
         steps = out.setting("steps", length);
         first_time = out.setting("time", out.add(time.begin, out.mul(done, out.index(time.step))));
     }

@@ -26,12 +26,12 @@ bool counts_fit_32_bits(prepare::Program& program, const prepare::Stage& stage, 
     if (!is_integer(program.call.kernel[array].type) || contains<For>(stage.body)) return false;
     double most = 0;
     for (const Store* store : prepare::stores_to(stage.body, array)) {
-        const prepare::Interval added = program.intervals.of(store->value);
+        const prepare::Interval added = program.intervals.sure().of(store->value);
         if (added.lo < 0) return false;
         most += static_cast<double>(added.hi);
     }
-    for (const Range& range : stage.ranges) most *= real(program.intervals.most_iterations(range));
-    return most < 0x1p32;
+    const auto most_cells = static_cast<std::int64_t>((0x1p32 - 1) / std::max(most, 1.0));
+    return program.intervals.has_at_most(stage.ranges, most_cells, prepare::Basis::Widths);
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ std::vector<PrivateCopy> private_copies(prepare::Program& program, const prepare
         }
         double elements = 1;
         for (std::size_t axis = 0; axis < kernel[write.var].shape.size(); ++axis)
-            elements *= real(program.intervals.extent(write.var, axis));
+            elements *= real(program.intervals.estimate.extent(write.var, axis));
         if (elements > 0x1p40) return {};
         const Type type = kernel[write.var].type;
         const bool narrows = byte_size(type) == 8 && counts_fit_32_bits(program, stage, write.var);
@@ -71,6 +71,16 @@ void keep_copies_in_blocks(prepare::Program& program, const StageCounts& counts,
     }
     const double blocks = counts.cells / (cells_per_element * std::max(elements, 256.0));
     if (bytes == 0 || bytes > std::min(most_shared_bytes, gpu.max_shared_bytes_per_block) || blocks < 2) return;
+    for (const PrivateCopy& copy : private_copies(program, *counts.stage)) {
+        const auto is_no_longer = [&](ExprId extent) {
+            const prepare::Wide here =
+                known_value(program.call.kernel, program.call.arguments, extent).value().as_int();
+            return program.intervals.within(extent, {0, here}, prepare::Basis::Values);
+        };
+        if (program.intervals.serves_other_calls() &&
+            !std::ranges::all_of(program.call.kernel[copy.array].shape, is_no_longer))
+            return;
+    }
     plan.layout.bytes = bytes;
     plan.workers = static_cast<std::int64_t>(std::min(blocks, 8.0 * gpu.multiprocessors));
 }

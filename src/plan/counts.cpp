@@ -33,7 +33,7 @@ double reach_in_one_launch(prepare::Program& program, const prepare::Accesses& a
         if (fixed.empty() || fixed != start.value_or(fixed)) return INFINITY;
         start = std::move(fixed);
         std::erase_if(moving.terms, is_fixed);
-        const prepare::Interval span = program.intervals.of(Builder(program.call.kernel).make(moving));
+        const prepare::Interval span = program.intervals.estimate.of(Builder(program.call.kernel).make(moving));
         least = std::min(least, static_cast<double>(span.lo));
         most = std::max(most, static_cast<double>(span.hi));
     }
@@ -52,12 +52,12 @@ Stream stream_of(prepare::Program& program, const prepare::Stage& stage, VarId v
         }
         double touched = 0;
         for (const ExprId subscript : subscripts) {
-            const prepare::Interval span = program.intervals.of(subscript);
+            const prepare::Interval span = program.intervals.estimate.of(subscript);
             const bool one_slice = !stage.ranges.empty() && accesses.invariant(subscript);
             touched += one_slice ? 1 : static_cast<double>(span.hi - span.lo + 1);
         }
         if (!stage.ranges.empty()) touched = std::min(touched, reach_in_one_launch(program, accesses, subscripts));
-        stream.bytes *= std::min(touched, static_cast<double>(program.intervals.extent(var, axis)));
+        stream.bytes *= std::min(touched, static_cast<double>(program.intervals.estimate.extent(var, axis)));
         for (std::size_t i = 0; i < stage.ranges.size(); ++i) {
             const ExprId index = Builder(kernel).read(stage.ranges[i].var);
             const auto follows = [&](ExprId subscript) { return affine(kernel, subscript).coefficient(index) != 0; };
@@ -111,7 +111,7 @@ std::optional<double> mean_over_time(prepare::Program& program, const Group& gro
     const Kernel& kernel = program.call.kernel;
     if (group.loop == nullptr || !reads_of(kernel, expr).contains(group.loop->range.var)) return std::nullopt;
     const Range& time = group.loop->range;
-    const std::int64_t first = program.intervals.value(time.begin).value_or(0);
+    const std::int64_t first = program.intervals.estimate.value(time.begin).value_or(0);
     double sum = 0;
     for (std::int64_t step = 0; step < sampled_steps; ++step) {
         const auto value =
@@ -174,7 +174,7 @@ GroupCounts::MemberCounts count_member(prepare::Program& program, const Group& g
     }
     for (std::size_t axis = 0; axis <= last; ++axis) {
         const Member::Span& span = member.spans[axis];
-        const std::int64_t most = span.var ? program.intervals.most_iterations({{}, span.begin, span.end}) : 1;
+        const std::int64_t most = span.var ? program.intervals.estimate.most_iterations({{}, span.begin, span.end}) : 1;
         const ExprId length = Builder(program.call.kernel).sub(span.end, span.begin);
         const double cells =
             member.results.empty() ? mean_over_time(program, group, length).value_or(real(most)) : real(most);
@@ -230,7 +230,7 @@ double bytes_of(prepare::Program& program, VarId var) {
     const Kernel& kernel = program.call.kernel;
     double bytes = byte_size(kernel[var].type);
     for (std::size_t axis = 0; axis < kernel[var].shape.size(); ++axis) {
-        bytes *= static_cast<double>(program.intervals.extent(var, axis));
+        bytes *= static_cast<double>(program.intervals.estimate.extent(var, axis));
     }
     return bytes;
 }
@@ -244,8 +244,8 @@ StageCounts count_stage(prepare::Program& program, const prepare::Stage& stage) 
         // A range that a limit cuts short, as a stream's chunk does, mostly runs to that limit.
         const bool is_chunk = kernel[range.end].op == Op::Min && integer_of(kernel, range.begin) &&
                               integer_of(kernel, kernel[range.end].args[1]);
-        const double cells =
-            is_chunk ? real(program.intervals.most_iterations(range)) : expected_iterations(program.intervals, range);
+        const double cells = is_chunk ? real(program.intervals.estimate.most_iterations(range))
+                                      : expected_iterations(program.intervals, range);
         counts.grid.push_back(static_cast<std::int64_t>(std::min(cells, 1e18)));
         counts.cells *= static_cast<double>(counts.grid.back());
     }
@@ -275,7 +275,7 @@ StageCounts count_stage(prepare::Program& program, const prepare::Stage& stage) 
 
 std::optional<GroupCounts> count_group(prepare::Program& program, Group group) {
     GroupCounts counts;
-    if (group.loop != nullptr) counts.most_steps = program.intervals.most_iterations(group.loop->range);
+    if (group.loop != nullptr) counts.most_steps = program.intervals.sure().most_iterations(group.loop->range);
     for (const std::int64_t extent : group.grid) counts.cells *= static_cast<double>(extent);
     for (const Member& member : group.members) {
         if (!workspace_arrays(program.call.kernel, member.body).empty()) return std::nullopt;
@@ -289,7 +289,7 @@ std::optional<GroupCounts> count_group(prepare::Program& program, Group group) {
     }
     for (const Replay& replay : group.replays) {
         double cells = mean_over_time(program, group, replay.guard).value_or(1);
-        for (const Range& range : replay.ranges) cells *= real(program.intervals.most_iterations(range));
+        for (const Range& range : replay.ranges) cells *= real(program.intervals.estimate.most_iterations(range));
         counts.record_bytes += cells * recorded_bytes(program.call.kernel, replay.body);
         counts.replay_operations += cells * scalar_operations(program, replay.body);
     }

@@ -59,7 +59,7 @@ struct GroupCounts {
     std::shared_ptr<const Group> group;
     std::vector<MemberCounts> members;
     double cells = 1;
-    std::int64_t most_steps = 1;  ///< Of its time loop.
+    std::int64_t most_steps = 1;  ///< Of its time loop, in any call that the code serves.
     double input_bytes = 0;       ///< Per cell.
     double output_bytes = 0;
     double record_bytes = 0;       ///< That Snapshots and Replays store in a mean time step.

@@ -87,7 +87,7 @@ bool link(prepare::Program& program, const std::vector<Stage>& stages, std::size
     const VarSet read = prepare::inputs_of(kernel, stages[producer]);
     const auto is_read = [&](const prepare::Write& write) { return read.contains(write.var); };
     if (readers.size() != 1 || readers[0] <= producer || std::ranges::any_of(stages.back().writes, is_read) ||
-        program.intervals.extent(result, 0) == 0)
+        !program.intervals.has_cells(result, 0))
         return false;
     const auto reach = reach_into(program, stages[readers[0]], filter.members[readers[0]], result);
     filter.members[producer].consumer = readers[0];
@@ -102,7 +102,7 @@ std::shared_ptr<const Filter> find_filter(prepare::Program& program, std::span<c
     auto filter = std::make_shared<Filter>();
     const std::vector<Stage> stages = stages_of(kernel, steps, *filter);
     for (const Stage& stage : stages) {
-        if (program.intervals.most_iterations(stage.ranges[0]) < fewest_cells) return nullptr;
+        if (program.intervals.estimate.most_iterations(stage.ranges[0]) < fewest_cells) return nullptr;
         filter->members.push_back(find_window_sums(program, stage));
     }
     if (std::ranges::all_of(filter->members, [](const FilterMember& member) { return member.sums.empty(); }))

@@ -19,6 +19,9 @@ constexpr std::int64_t widest_reach = 1 << 16;
 /// Nor does a read-only array at a greater offset gain from a layer.
 constexpr std::int64_t widest_held_reach = 32;
 
+/// No axis is longer, unless its array is empty.
+constexpr std::int64_t widest_grid = 2 * prepare::largest_size;
+
 /// Renaming alone cannot carry the fields from one time step to the next.
 struct NeedsCopies {};
 
@@ -121,7 +124,7 @@ private:
         return next != written.end() && next->first.array == array;
     }
 
-    std::int64_t extent_of(ExprId extent) { return intervals_.value(extent).value(); }
+    std::int64_t extent_of(ExprId extent) { return intervals_.estimate.value(extent).value(); }
 
     /// The footprint of a load, with no source yet, if it lies at a fixed offset from the member's cell.
     std::optional<Read> footprint(const Member& member, const Expr& load, const Field& field) {
@@ -136,9 +139,14 @@ private:
             if (!offset || *offset < -widest_reach || *offset > widest_reach) return std::nullopt;
 
             // A cell beyond the end of a shorter array is sent back further than its offset.
-            const prepare::Wide overhang = intervals_.of(position).hi + 1 - intervals_.extent(load.var, axis);
+            const prepare::Wide overhang =
+                intervals_.estimate.of(position).hi + 1 - intervals_.estimate.extent(load.var, axis);
             const bool overhangs = overhang > 0 && border != Border::Inside;
             if (overhangs && (overhang > widest_reach || border == Border::Wrap)) return std::nullopt;
+            if (border != Border::Inside && intervals_.serves_other_calls() &&
+                !intervals_.at_most(position, kernel_[load.var].shape[axis], std::max<prepare::Wide>(overhang, 0) - 1,
+                                    prepare::Basis::Values))
+                return std::nullopt;
             const std::int64_t both = std::abs(*offset) + (overhangs ? 2 * static_cast<std::int64_t>(overhang) + 2 : 0);
             const bool turns_back = overhangs || border == Border::Reflect || border == Border::Mirror;
             read.reach.push_back(turns_back ? Margin{both, both}
@@ -186,19 +194,23 @@ private:
         }
     }
 
+    bool starts_at_zero(const Member::Span& span) {
+        return intervals_.within(span.begin, {0, 0}, prepare::Basis::Values);
+    }
+
     void link_member(const Assignment& assignment) {
         Member member = assignment.member;
         for (const Member::Span& span : member.spans) require_steady(member, {span.begin, span.end});
         for (Member::Span& span : member.spans)
-            span.whole = member.kind != Member::Kind::Snapshot && intervals_.value(span.begin) == 0;
+            span.whole = member.kind != Member::Kind::Snapshot && starts_at_zero(span);
         for (const auto& [field, value] : assignment.values) {
             Member::Result result{next_layer_ + static_cast<int>(member.results.size()), value};
             const std::vector<ExprId> extents = extents_of(kernel_, field);
             bool covers = true;
             for (std::size_t axis = 0; axis < extents.size(); ++axis) {
                 Member::Span& span = member.spans[axis];
-                const bool whole =
-                    intervals_.value(span.begin) == 0 && intervals_.value(span.end) == extent_of(extents[axis]);
+                const bool whole = intervals_.estimate.value(span.begin) == 0 &&
+                                   intervals_.equals(span.end, extents[axis]) && starts_at_zero(span);
                 span.whole = span.whole && whole;
                 covers = covers && whole;
             }
@@ -211,8 +223,18 @@ private:
         group_.members.push_back(std::move(member));
     }
 
+    /// Only a time loop gains enough to tie sizes together that merely differ by some number in this call.
+    bool keeps_its_distance(ExprId extent, std::size_t axis) {
+        const std::int64_t gap = extent_of(extent) - group_.grid[axis];
+        const prepare::Basis basis =
+            gap == 0 || group_.loop != nullptr ? prepare::Basis::Values : prepare::Basis::Proof;
+        return intervals_.equals(extent, group_.sizes[axis], gap, basis) && intervals_.within(extent, {1, widest_grid});
+    }
+
     void measure_grid() {
         group_.longest = group_.grid = std::vector<std::int64_t>(axes_.rank(), 0);
+        group_.sizes.assign(axes_.rank(), Builder(kernel_).index(0));
+        std::set<std::pair<std::size_t, ExprId>> all;
         const auto include = [&](const std::vector<ExprId>& extents, bool is_written) {
             for (std::size_t axis = 0; axis < axes_.rank(); ++axis) {
                 const std::int64_t extent = extent_of(extents[axis]);
@@ -220,19 +242,31 @@ private:
                     throw Obstacle{fmt::format("arrays of different lengths share axis {}, which wraps", axis)};
                 }
                 group_.longest[axis] = std::max(group_.longest[axis], extent);
-                if (is_written) group_.grid[axis] = std::max(group_.grid[axis], extent);
+                all.emplace(axis, extents[axis]);
+                if (!is_written || extent <= group_.grid[axis]) continue;
+                group_.grid[axis] = extent;
+                group_.sizes[axis] = extents[axis];
             }
         };
         for (const Layer& layer : group_.layers) include(layer.extents, layer.member.has_value());
         for (const Group::Output& output : group_.outputs) include(extents_of(kernel_, output.field), true);
+        for (std::size_t axis = 0; axis < axes_.rank(); ++axis) {
+            const prepare::Wide most =
+                std::min<prepare::Wide>(intervals_.sure().of(group_.sizes[axis]).hi, widest_grid);
+            group_.headroom.push_back(std::max<std::int64_t>(0, static_cast<std::int64_t>(most) - group_.grid[axis]));
+        }
+        for (const auto& [axis, extent] : all) {
+            if (intervals_.serves_other_calls() && !keeps_its_distance(extent, axis))
+                throw Obstacle{fmt::format("its arrays could be empty or of unrelated lengths on axis {}", axis)};
+        }
     }
 
     /// Tiles cover only the cells that the group sets, and a record's cells must each have one.
     void require_owners() {
         for (const Member& member : group_.members) {
             for (std::size_t axis = 0; axis < axes_.rank() && member.results.empty(); ++axis) {
-                const prepare::Interval cells = intervals_.of(Builder(kernel_).read(member.spans[axis].var));
-                if (!cells.within({0, group_.grid[axis] - 1}))
+                const ExprId cell = Builder(kernel_).read(member.spans[axis].var);
+                if (!intervals_.within(cell, {0, INT64_MAX}) || !intervals_.at_most(cell, group_.sizes[axis], -1))
                     throw Obstacle{fmt::format("'{}' does not lie on the same grid as the rest", member.name)};
             }
         }

@@ -162,6 +162,10 @@ struct Group {
     std::vector<std::int64_t> grid;
     /// The greatest extents of any layer: a read-only one may be longer than the grid.
     std::vector<std::int64_t> longest;
+    /// The grid in any call that the code serves, and how much it can then exceed `grid`. Every layer's extents keep
+    /// their distance from it.
+    std::vector<ir::ExprId> sizes;
+    std::vector<std::int64_t> headroom;
     /// Axes with a wrapped border. A tile runs past their ends, into the next period.
     std::vector<bool> periodic;
     /// How much each margin, and each lead, grows with every earlier time step.

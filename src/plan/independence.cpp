@@ -27,7 +27,8 @@ public:
             return !std::ranges::all_of(stores, [&](const Access& store) { return misses(load, store); });
         });
         for (std::size_t axis = 0; axis < stores.front().subscripts.size(); ++axis) {
-            if (own_stretches(accesses, axis)) return true;
+            const auto are_own = [&](const prepare::Intervals::Of& of) { return own_stretches(accesses, axis, of); };
+            if (program_.intervals.prove(are_own)) return true;
         }
         return false;
     }
@@ -53,7 +54,7 @@ private:
         return false;
     }
 
-    bool own_stretches(const std::vector<Access>& accesses, std::size_t axis) const {
+    bool own_stretches(const std::vector<Access>& accesses, std::size_t axis, const prepare::Intervals::Of& of) const {
         std::optional<Affine> common;
         Wide least = 0;
         Wide most = 0;
@@ -70,7 +71,7 @@ private:
                     steady.terms.emplace_back(term, coefficient);
                     continue;
                 }
-                const prepare::Interval span = program_.intervals.of(term);
+                const prepare::Interval span = of(term);
                 rest.lo += coefficient * (coefficient > 0 ? span.lo : span.hi);
                 rest.hi += coefficient * (coefficient > 0 ? span.hi : span.lo);
             }

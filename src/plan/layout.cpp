@@ -56,11 +56,13 @@ TileLayout lay_out(const Group& group, const Extents& tile, std::int64_t depth, 
         layout.strides[axis] = cells;
         if (axis == 0 && layout.marches) break;
         const Margin growth = group.growth[axis];
-        std::int64_t extent = std::clamp<std::int64_t>(group.grid[axis], 1, tile[axis]) + layout.margins[axis].before +
-                              layout.margins[axis].after + (depth - 1) * (growth.before + growth.after);
+        const std::int64_t headroom = group.headroom[axis];
+        std::int64_t extent = std::clamp<std::int64_t>(group.grid[axis] + headroom, 1, tile[axis]) +
+                              layout.margins[axis].before + layout.margins[axis].after +
+                              (depth - 1) * (growth.before + growth.after);
         const bool in_strips = axis == last && style.strip_multiple > 0;
         if (!group.periodic[axis])
-            extent = std::min(extent, group.longest[axis] + (in_strips ? 2 * apron_in_strips(group) : 0));
+            extent = std::min(extent, group.longest[axis] + headroom + (in_strips ? 2 * apron_in_strips(group) : 0));
         if (in_strips) {
             layout.padding[axis] = group.apron_width[axis];
             layout.strip =

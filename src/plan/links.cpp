@@ -79,7 +79,8 @@ private:
             found = follower_of(node.args[0], false);
             if (found) found->reach.divisor = *divisor;
         }
-        const prepare::Interval offset = program_.intervals.of(build_.make(rest));
+        const ExprId shift = build_.make(rest);
+        const prepare::Interval offset = found ? program_.intervals.of(shift) : prepare::Interval{};
         if (!found || !offset.within({-largest_offset, largest_offset})) return std::nullopt;
         found->reach.least += found->reach.divisor * static_cast<std::int64_t>(offset.lo);
         found->reach.most += found->reach.divisor * static_cast<std::int64_t>(offset.hi);
@@ -97,6 +98,27 @@ private:
             const std::int64_t lowest = std::max<std::int64_t>(0, extent - 1 - (turns_back ? after : 0));
             reach.least = std::min(reach.least, lowest * reach.divisor - reach.scale * (cells - 1));
         }
+        return reach;
+    }
+
+    /// The same for every call that the code serves. What matters there is how far the last cell overshoots the array.
+    std::optional<AxisReach> with_border(AxisReach reach, Border border, std::size_t range, ExprId extent) {
+        prepare::Intervals& intervals = program_.intervals;
+        if (!intervals.within(extent, {1, largest_extent})) return std::nullopt;
+        if (border == Border::Inside) return reach;
+        const auto last = [&](ExprId size, std::int64_t unit) {
+            return build_.mul(build_.sub(size, build_.index(1)), build_.index(unit));
+        };
+        const ExprId cells = link_.sizes[range] ? link_.sizes[range] : build_.index(link_.extents[range]);
+        const auto most = intervals.ceiling(build_.sub(last(cells, reach.scale), last(extent, reach.divisor)),
+                                            reach.scale + reach.divisor);
+        if (!most) return std::nullopt;
+        const auto overshoot = static_cast<std::int64_t>(*most);
+        const bool turns_back = border == Border::Reflect || border == Border::Mirror;
+        const std::int64_t before = -reach.first(0);
+        const std::int64_t after = reach.rounded_down(overshoot + reach.most);
+        if (before > 0) reach.most = std::max(reach.most, turns_back ? before * reach.divisor : 0);
+        if (after > 0) reach.least = std::min(reach.least, -overshoot - (turns_back ? after * reach.divisor : 0));
         return reach;
     }
 
@@ -118,7 +140,7 @@ private:
                     continue;
                 }
                 const std::size_t range = axes.size();
-                const std::int64_t extent = program_.intervals.extent(array, axis);
+                const std::int64_t extent = program_.intervals.estimate.extent(array, axis);
                 if (follower->range != range || extent > largest_extent) return std::nullopt;
                 axes.push_back(axis);
                 place[range] = follower->reach.least;
@@ -128,7 +150,12 @@ private:
                     const std::int64_t offset = std::max(-follower->reach.least, follower->reach.most);
                     use.edge_cells = std::max(use.edge_cells, 2 * offset / follower->reach.scale + 1);
                 }
-                const AxisReach reach = with_border(follower->reach, border, link_.extents[range], extent);
+                const std::optional<AxisReach> widened =
+                    program_.intervals.serves_other_calls()
+                        ? with_border(follower->reach, border, range, kernel_[array].shape[axis])
+                        : with_border(follower->reach, border, link_.extents[range], extent);
+                if (!widened) return std::nullopt;
+                const AxisReach reach = *widened;
                 AxisReach& hull = use.reach[range];
                 if (use.loads == 0) hull = reach;
                 if (hull.scale != reach.scale || hull.divisor != reach.divisor) return std::nullopt;
@@ -250,8 +277,15 @@ std::optional<Link> link_of(prepare::Program& program, const prepare::Stage& sta
         return std::nullopt;
     Link link{stage};
     for (std::size_t i = 0; i < link.rank(); ++i) {
-        link.extents[i] = program.intervals.extent(stage.writes.front().var, stage.writes.front().axes[i]);
+        const Write& write = stage.writes.front();
+        link.longest[i] = link.extents[i] = program.intervals.estimate.extent(write.var, write.axes[i]);
         if (link.extents[i] < 1 || link.extents[i] > largest_extent) return std::nullopt;
+        const ExprId size = kernel[write.var].shape[write.axes[i]];
+        if (program.intervals.serves_other_calls() && !integer_of(kernel, size)) {
+            if (!program.intervals.within(size, {1, largest_extent})) return std::nullopt;
+            link.sizes[i] = size;
+            link.longest[i] = largest_extent;
+        }
         link.cells *= real(link.extents[i]);
     }
     LinkFinder(program, link).find();

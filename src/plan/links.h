@@ -43,6 +43,9 @@ struct Link {
 
     prepare::Stage stage;
     OnAxes<std::int64_t> extents{1, 1, 1};
+    /// For code that serves other calls: the extents that may then differ. `longest` are the most that they can be.
+    OnAxes<ir::ExprId> sizes{};
+    OnAxes<std::int64_t> longest{1, 1, 1};
     double cells = 1;
     std::vector<Use> uses;
     /// The body as its stores alone, if it can be written so. Only then can the stage be inlined.

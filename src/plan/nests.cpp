@@ -46,9 +46,12 @@ private:
 
     /// 0 unless the range counts by ones, between bounds that the call fixes.
     std::int64_t count_of(const Range& range) {
-        const bool is_fixed = range.step == 1 && intervals_.value(range.begin) && intervals_.value(range.end);
-        return is_fixed ? intervals_.most_iterations(range) : 0;
+        const bool is_fixed =
+            range.step == 1 && intervals_.estimate.value(range.begin) && intervals_.estimate.value(range.end);
+        return is_fixed ? intervals_.estimate.most_iterations(range) : 0;
     }
+
+    bool keeps_count(const Range& range) { return intervals_.value(range.begin) && intervals_.value(range.end); }
 
     std::optional<Nest> nest_of(const For& loop) {
         const auto is_let = [](const Stmt& stmt) { return as<Let>(stmt) != nullptr; };
@@ -115,7 +118,7 @@ private:
                    std::ranges::all_of(kernel_[id].borders, [](Border border) { return border == Border::Inside; });
             nest.may_repeat = false;
         }
-        return fits && !own.empty();
+        return fits && !own.empty() && keeps_count(nest.columns) && (!nest.rows.var || keeps_count(nest.rows));
     }
 
     Kernel& kernel_;

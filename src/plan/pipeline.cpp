@@ -54,14 +54,18 @@ bool find_rates(Pipeline& pipeline, std::size_t axis) {
     const std::int64_t common =
         std::reduce(rates.begin(), rates.end(), rates.back(), std::gcd<std::int64_t, std::int64_t>);
     std::int64_t coarse_cells = 1;
+    std::int64_t most_cells = 1;
     for (std::size_t i = 0; i < nodes.size(); ++i) {
         const std::int64_t rate = nodes[i].rates[axis] = rates[i] / common;
         pipeline.finest[axis] = std::max(pipeline.finest[axis], rate);
-        if (Pipeline::is_complete(nodes[i]))
-            coarse_cells = std::max(coarse_cells, ceil_div(nodes[i].link->extents[axis], rate));
+        if (!Pipeline::is_complete(nodes[i])) continue;
+        coarse_cells = std::max(coarse_cells, ceil_div(nodes[i].link->extents[axis], rate));
+        most_cells = std::max(most_cells, ceil_div(nodes[i].link->longest[axis], rate));
     }
     pipeline.grid.push_back(coarse_cells * pipeline.finest[axis]);
-    return pipeline.finest[axis] <= highest_rate;
+    if (pipeline.finest[axis] > highest_rate) return false;
+    pipeline.largest_grid.push_back(most_cells * pipeline.finest[axis]);
+    return true;
 }
 
 /// The cells of a node that its readers need: around a tile, and in a round.
@@ -201,9 +205,9 @@ LayerPlaces place_layers(const Kernel& kernel, const Pipeline& pipeline, const E
         std::int64_t elements = layer.interleaved ? components : 1;
         for (std::size_t axis = last + 1; axis-- > 0;) {
             const std::int64_t own =
-                std::min(tile[axis], pipeline.grid[axis]) / pipeline.finest[axis] * node.rates[axis];
+                std::min(tile[axis], pipeline.largest_grid[axis]) / pipeline.finest[axis] * node.rates[axis];
             std::int64_t extent = std::clamp<std::int64_t>(own + sweep.margins[axis].before + sweep.margins[axis].after,
-                                                           1, node.link->extents[axis]);
+                                                           1, node.link->longest[axis]);
             if (axis == 0 && on_cpu)
                 extent = place.ring_rows = node.rates[0] * rows_per_round + sweep.lead - layer.oldest_row;
             place.strides[axis] = elements;

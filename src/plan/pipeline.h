@@ -72,7 +72,8 @@ struct Pipeline {
     std::vector<ir::Copy> aliases;  ///< Further names for the outputs.
     /// The highest rates. A plan's tile is in cells of this size.
     OnAxes<std::int64_t> finest{1, 1, 1};
-    Extents grid;  ///< In the same cells.
+    Extents grid;          ///< In the same cells.
+    Extents largest_grid;  ///< Of any call that the code serves.
 
     std::size_t rank() const { return grid.size(); }
     const Node& head(const Sweep& sweep) const { return nodes[sweep.first()]; }

@@ -20,7 +20,7 @@ Traffic traffic_of(prepare::Program& program, const Pipeline& pipeline, const Ex
     const auto bytes_of = [&](ir::VarId array, const std::vector<std::size_t>& axes) {
         double bytes = byte_size(kernel[array].type) * (axes.empty() ? 1 : real(components_of(kernel, array, axes)));
         for (std::size_t axis = 0; axis < kernel[array].shape.size() && axes.empty(); ++axis)
-            bytes *= real(program.intervals.extent(array, axis));
+            bytes *= real(program.intervals.estimate.extent(array, axis));
         return bytes;
     };
     Traffic traffic;

@@ -76,9 +76,12 @@ KernelReport describe(const ir::Kernel& code, const Cover::Kernel& kernel, bool 
     return report;
 }
 
+/// The plans with the least and the most fusion under the other pins, once they have been searched for.
+using Extremes = std::map<Fuse, Extreme>;
+
 /// The chosen plan, the next best ways to run its costliest kernel, and the plans with least and most fusion.
-std::vector<Candidate> candidates_of(Search& search, const Cover& chosen, const Schedule& pins, bool on_gpu,
-                                     bool loops) {
+std::vector<Candidate> candidates_of(Search& search, const Cover& chosen, const Schedule& pins, bool on_gpu, bool loops,
+                                     Extremes& extremes) {
     std::vector<Candidate> candidates;
     const auto add = [&](const Schedule& schedule, double seconds) {
         const std::string text = to_string(schedule);
@@ -105,6 +108,7 @@ std::vector<Candidate> candidates_of(Search& search, const Cover& chosen, const 
     for (const Schedule& other : others) {
         const bool few = candidates.size() < listed_candidates;
         const Cover cover = search.cover(other, few ? listed_candidates : 1);
+        if (other.fuse != pins.fuse) extremes[other.fuse.value()] = {std::ssize(cover.kernels), cover.seconds};
         // A form that wins only at this step count is passed over, since it would need code of its own.
         const bool is_honoured =
             other.tiling != Tiling::Hex || std::ranges::any_of(cover.kernels, [](const Cover::Kernel& kernel) {
@@ -116,38 +120,47 @@ std::vector<Candidate> candidates_of(Search& search, const Cover& chosen, const 
     return candidates;
 }
 
-/// The plan with the least or the most fusion, under the other pins.
-Extreme extreme_of(Search& search, const Cover& chosen, Schedule pins, Fuse fuse) {
+Extreme extreme_of(Search& search, const Cover& chosen, Schedule pins, Fuse fuse, const Extremes& known) {
+    if (known.contains(fuse)) return known.at(fuse);
     const bool is_chosen = pins.fuse == fuse || (fuse == Fuse::All && chosen.kernels.size() < 2);
     pins.fuse = fuse;
     const Cover& cover = is_chosen ? chosen : search.cover(pins, 1);
     return {std::ssize(cover.kernels), cover.seconds};
 }
 
+void compare_with_rivals(Search& search, const Cover& chosen, const Schedule& pins, bool on_gpu, bool loops,
+                         Report& report) {
+    Extremes extremes;
+    report.candidates = candidates_of(search, chosen, pins, on_gpu, loops, extremes);
+    report.unfused = extreme_of(search, chosen, pins, Fuse::None, extremes);
+    report.fused = extreme_of(search, chosen, pins, Fuse::All, extremes);
+    // With nothing fused, no loop is tiled unless a pin asks for it.
+    report.plain_seconds = pins_of(pins).empty()
+                               ? report.unfused.predicted_seconds
+                               : search.cover({.fuse = Fuse::None, .tiling = Tiling::None}, 1).seconds;
+}
+
 }  // namespace
 
 Plan make_plan(prepare::Program& program, const device::Device& device, const Schedule& all_pins,
-               const std::vector<KernelPlan>& spilled) {
+               const std::vector<KernelPlan>& spilled, bool with_rivals) {
     Schedule pins = all_pins;
     const Schedule between_ranks{.ranks = std::exchange(pins.ranks, {}),
                                  .halo = std::exchange(pins.halo, {}),
                                  .overlap = std::exchange(pins.overlap, {})};
     const bool on_gpu = device.gpu() != nullptr;
     Search search(program, device, spilled);
-    Cover chosen = search.cover(pins, listed_candidates);
+    Cover chosen = search.cover(pins, with_rivals ? listed_candidates : 1);
 
     Plan plan{device};
     Report& report = plan.report;
     report.device = device.name;
     report.predicted_seconds = chosen.seconds;
     report.schedule = to_string(schedule_of(chosen, pins, on_gpu));
-    report.candidates = candidates_of(search, chosen, pins, on_gpu, has_loop(program.steps));
-    report.plain_seconds = search.cover({.fuse = Fuse::None, .tiling = Tiling::None}, 1).seconds;
     report.dropped_pins = chosen.dropped;
     for (const std::string& pin : pins_of(between_ranks))
         report.dropped_pins.push_back({pin, "the call", "it runs in one process"});
-    report.unfused = extreme_of(search, chosen, pins, Fuse::None);
-    report.fused = extreme_of(search, chosen, pins, Fuse::All);
+    if (with_rivals) compare_with_rivals(search, chosen, pins, on_gpu, has_loop(program.steps), report);
     for (const Cover::Kernel& kernel : chosen.kernels)
         report.kernels.push_back(describe(program.call.kernel, kernel, on_gpu));
     arrange(program, std::move(chosen), plan);

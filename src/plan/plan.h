@@ -114,9 +114,10 @@ struct Plan {
 };
 
 /// Chooses the cheapest plan that the model finds within the pins. It runs nothing. `spilled` are kernels of earlier
-/// plans for the same program that ran out of registers: their like is avoided if anything else will do.
+/// plans for the same program that ran out of registers: their like is avoided if anything else will do. Without
+/// `with_rivals`, the report tells only of the chosen plan, which takes a fraction of the time.
 Plan make_plan(prepare::Program& program, const device::Device& device, const Schedule& pins,
-               const std::vector<KernelPlan>& spilled = {});
+               const std::vector<KernelPlan>& spilled = {}, bool with_rivals = true);
 
 /// How a CPU's tile is to be laid out. A GPU's has no lanes.
 struct LayoutStyle {

@@ -122,12 +122,13 @@ private:
         ExprId count = build_.index(1);
         double points = 1;
         for (const Range& range : ranges) {
-            points *= static_cast<double>(std::max<std::int64_t>(1, intervals_.most_iterations(range)));
+            points *= static_cast<double>(std::max<std::int64_t>(1, intervals_.estimate.most_iterations(range)));
             if (!is_of_inputs(kernel_, range.begin) || !is_of_inputs(kernel_, range.end) ||
                 !known_value(kernel_, arguments_, build_.count(range)) || points > most_points)
                 refuse("touches a number of cells that is not fixed, or is too great");
             count = build_.mul(count, build_.count(range));
         }
+        if (!intervals_.has_at_most(ranges, most_points, prepare::Basis::Bounds)) refuse("may touch too many cells");
         return count;
     }
 
@@ -135,7 +136,7 @@ private:
         const auto field = axes_.field_at(array, subscripts);
         if (!field) throw Obstacle{fmt::format("'{}' does not lie on the same grid as the rest", kernel_[array].name)};
         for (const ExprId extent : extents_of(kernel_, *field)) {
-            if (intervals_.value(extent) == 0) refuse("touches cells of an empty array");
+            if (intervals_.estimate.value(extent) == 0) refuse("touches cells of an empty array");
         }
         return *field;
     }

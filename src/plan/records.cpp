@@ -96,11 +96,14 @@ std::optional<Placement> placement_of(prepare::Program& program, const Range& ra
     const ExprId index = build.read(range.var);
     const std::int64_t scale = sum.coefficient(index);
     if (scale < 1 || scale > sparsest_snapshot / range.step) return std::nullopt;
-    const prepare::Interval inside{0, program.intervals.value(extent).value() - 1};
-    if (!program.intervals.of(subscript).within(inside)) sum.constant = 0;
+    const auto is_inside = [&](ExprId position) {
+        return program.intervals.estimate.of(position).lo >= 0 && program.intervals.at_most(position, extent, -1) &&
+               program.intervals.within(position, {0, INT64_MAX});
+    };
+    if (!is_inside(subscript)) sum.constant = 0;
     const ExprId position = build.make(sum);
     const ExprId shift = build.sub(position, build.mul(index, build.index(scale)));
-    if (!program.intervals.of(position).within(inside) || !is_of_inputs(build.kernel, shift)) return std::nullopt;
+    if (!is_inside(position) || !is_of_inputs(build.kernel, shift)) return std::nullopt;
     return Placement{position, scale, shift};
 }
 

@@ -147,10 +147,17 @@ Margins grown(const Group& group, Margins margins, std::int64_t steps) {
 
 std::vector<Detour> detours_of(prepare::Intervals& intervals, const Group& group, const Read& read, std::size_t axis) {
     const Border border = read.borders[axis];
-    const std::int64_t extent = intervals.value(read.extents[axis]).value();
+    const std::int64_t extent = intervals.estimate.value(read.extents[axis]).value();
     if (!remaps(border) || border == Border::Wrap || extent == 0 || read.source.layer == Source::zeros) return {};
     const std::int64_t offset = read.offsets[axis];
     const Margin reach = read.reach[axis];
+    // On an axis this long, no read turns back at both ends, so the detours are the same for all longer ones.
+    const std::int64_t ample = reach.before + std::abs(offset) + 2;
+    const prepare::Interval alike{ample, INT64_MAX};
+    if (offset != 0 || reach.before > 0) {
+        if (extent < ample || !intervals.within(read.extents[axis], alike))
+            intervals.require(read.extents[axis], {extent, extent});
+    }
     std::vector<Detour> detours;
     const auto add = [&](std::int64_t position, bool from_end) {
         const std::int64_t taken = remap(border, position + offset, extent) - position;
@@ -286,7 +293,7 @@ std::int64_t RegisterTile::farthest_thread(const Group& group) const {
 
 std::int64_t access_width(prepare::Program& program, const Field& field, std::int64_t alignment) {
     if (field.subscripts.back() != Field::on_grid) return 1;
-    const std::int64_t extent = program.intervals.extent(field.array, field.subscripts.size() - 1);
+    const std::int64_t extent = program.intervals.estimate.extent(field.array, field.subscripts.size() - 1);
     const std::int64_t all =
         extent | alignment | widest_access_bytes / byte_size(program.call.kernel[field.array].type);
     return all & -all;

@@ -120,7 +120,8 @@ struct RegisterTile {
     std::int64_t farthest_thread(const Group& group) const;
 };
 
-/// The cells of a field that one access to memory moves: a power of two, up to `alignment` and 16 bytes.
+/// The cells of a field that one access to memory can move in this call: a power of two, up to `alignment` and 16
+/// bytes.
 std::int64_t access_width(prepare::Program& program, const Field& field, std::int64_t alignment);
 
 }  // namespace tegula::plan

@@ -22,7 +22,7 @@ double live_bytes(prepare::Program& program, const Step& step) {
     for (const ir::VarId var : step.live_after) {
         double bytes = byte_size(program.call.kernel[var].type);
         for (std::size_t axis = 0; axis < program.call.kernel[var].shape.size(); ++axis)
-            bytes *= real(program.intervals.extent(var, axis));
+            bytes *= real(program.intervals.estimate.extent(var, axis));
         total += bytes;
     }
     return total;

@@ -56,7 +56,7 @@ double bytes_worth_sharing(prepare::Program& program, VarId var) {
     if (prepare::constant_size(kernel, var).value_or(small_table + 1) <= small_table) return 0;
     double bytes = byte_size(kernel[var].type);
     for (std::size_t axis = 0; axis < kernel[var].shape.size(); ++axis)
-        bytes *= static_cast<double>(std::max<std::int64_t>(1, program.intervals.extent(var, axis)));
+        bytes *= static_cast<double>(std::max<std::int64_t>(1, program.intervals.estimate.extent(var, axis)));
     return bytes;
 }
 

@@ -25,7 +25,7 @@ PerThread elements_of(prepare::Program& program, const Access& access, const Thr
     PerThread elements = threads.ramp(0, 0);
     for (std::size_t axis = 0; axis < access.subscripts.size(); ++axis) {
         const PerThread subscripts = threads.of(access.subscripts[axis]);
-        const auto extent = static_cast<std::uint64_t>(program.intervals.extent(access.array, axis));
+        const auto extent = static_cast<std::uint64_t>(program.intervals.estimate.extent(access.array, axis));
         for (std::size_t i = 0; i < elements.size(); ++i)
             elements[i] = static_cast<std::int64_t>(elements[i] * extent + subscripts[i]);
     }

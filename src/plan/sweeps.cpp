@@ -119,8 +119,9 @@ private:
             const Sweep& sweep = sweeps_[number];
             const Node& head = pipeline_.head(sweep);
             const bool alike = head.rates == node.rates && head.link->extents == link.extents &&
-                               head.outputs.empty() == node.outputs.empty() && head.link->channels == link.channels &&
-                               sweep.work.widest == link.work.widest && sweep.work.vectorises == link.work.vectorises;
+                               head.link->sizes == link.sizes && head.outputs.empty() == node.outputs.empty() &&
+                               head.link->channels == link.channels && sweep.work.widest == link.work.widest &&
+                               sweep.work.vectorises == link.work.vectorises;
             const auto shares = [&](const Sweep::Part& part) {
                 const std::vector<Value>& sources = pipeline_.nodes[part.node].sources;
                 return std::ranges::find_first_of(sources, node.sources) != sources.end() ||

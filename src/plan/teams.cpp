@@ -44,8 +44,10 @@ public:
     }
 
     bool can_share(const For& loop) const {
-        const std::int64_t turns = program_.intervals.most_iterations(loop.range);
-        return turns <= most_team_turns && has_independent_turns(program_, loop, totals);
+        prepare::Intervals& intervals = program_.intervals;
+        return intervals.estimate.most_iterations(loop.range) <= most_team_turns &&
+               has_independent_turns(program_, loop, totals) &&
+               intervals.most_iterations(loop.range) <= most_team_turns;
     }
 
     std::vector<const For*> shared;
@@ -58,7 +60,7 @@ private:
         for (const Stmt& stmt : block) {
             const auto* loop = as<For>(stmt);
             if (loop == nullptr) continue;
-            const bool is_long = program_.intervals.most_iterations(loop->range) >= fewest_turns ||
+            const bool is_long = program_.intervals.estimate.most_iterations(loop->range) >= fewest_turns ||
                                  (loop->body.size() == 1 && as<For>(loop->body.front()) != nullptr);
             if (is_long && can_share(*loop)) {
                 shared.push_back(loop);
@@ -369,7 +371,7 @@ std::vector<int> team_sizes(prepare::Program& program, const prepare::Stage& sta
                             const Block& cell) {
     std::set<int, std::greater<>> rows;
     for (const For* loop : SharedLoops(program, stage, line, cell).shared)
-        rows.insert(static_cast<int>(std::min(program.intervals.most_iterations(loop->range), largest_team)));
+        rows.insert(static_cast<int>(std::min(program.intervals.estimate.most_iterations(loop->range), largest_team)));
     if (rows.empty()) return {};
     std::vector<int> sizes{warp_threads};
     for (const int size : rows) {

@@ -55,7 +55,7 @@ public:
 
 private:
     std::optional<std::int64_t> factor(ExprId id) {
-        const auto value = intervals_.value(id);
+        const auto value = intervals_.estimate.value(id);
         return value && *value >= -longest_reach && *value <= longest_reach && growth(id, 1) == 0 ? value
                                                                                                   : std::nullopt;
     }
@@ -74,9 +74,9 @@ private:
             return expr.op == Op::Add ? grown[0] + grown[1] : grown[0] - grown[1];
         const std::size_t moving = expr.op == Op::Mul && grown[0] == 0 ? 1 : 0;
         const auto by = factor(expr.args[1 - moving]);
-        if (by && expr.op == Op::Mul) return grown[moving] * *by;
-        if (by <= 0 || grown[0] % *by != 0 || (expr.op != Op::FloorDiv && expr.op != Op::Mod)) return std::nullopt;
-        return expr.op == Op::Mod ? 0 : grown[0] / *by;
+        const bool divides = by > 0 && grown[0] % *by == 0 && (expr.op == Op::FloorDiv || expr.op == Op::Mod);
+        if (!by || (!divides && expr.op != Op::Mul) || !intervals_.value(expr.args[1 - moving])) return std::nullopt;
+        return expr.op == Op::Mul ? grown[moving] * *by : expr.op == Op::Mod ? 0 : grown[0] / *by;
     }
 
     const Kernel& kernel_;
@@ -87,8 +87,9 @@ private:
 
 /// What a subscript covers in turn 0, given its value there.
 std::optional<Reach> reach_of(prepare::Intervals& intervals, std::optional<std::int64_t> stride, ExprId at_start) {
+    if (stride <= 0) return std::nullopt;
     const prepare::Interval bounds = intervals.of(at_start);
-    if (stride <= 0 || !bounds.within({-longest_reach, longest_reach})) return std::nullopt;
+    if (!bounds.within({-longest_reach, longest_reach})) return std::nullopt;
     return Reach{*stride, static_cast<std::int64_t>(bounds.lo), static_cast<std::int64_t>(bounds.hi)};
 }
 
@@ -170,7 +171,7 @@ private:
         }
         const bool fits =
             term.signal.width > 0 && term.signal.width <= widest_entry && term.signal.rows() <= most_window_rows;
-        return fits && intervals_.extent(load.var, 0) > 0 ? std::optional(term) : std::nullopt;
+        return fits && intervals_.has_cells(load.var, 0) ? std::optional(term) : std::nullopt;
     }
 
     std::optional<Term> term_of(ExprId id) {

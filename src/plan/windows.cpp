@@ -33,8 +33,8 @@ std::optional<std::int64_t> rate_of(prepare::Program& program, ExprId id) {
     const Kernel& kernel = program.call.kernel;
     const Expr& leaf = kernel[kernel[id].op == Op::Convert ? kernel[id].args[0] : id];
     const bool is_parameter = leaf.op == Op::Read && kernel[leaf.var].role == Role::Input;
-    return is_parameter && program.intervals.of(id).within({1, largest_rate}) ? program.intervals.value(id)
-                                                                              : integer_of(kernel, id);
+    return is_parameter && program.intervals.estimate.of(id).within({1, largest_rate}) ? program.intervals.value(id)
+                                                                                       : integer_of(kernel, id);
 }
 
 /// An expression's value in some block is that of `first`, plus the drift up to the block's start.
@@ -57,7 +57,7 @@ Moving follow(prepare::Program& program, const CellLine& line, ExprId id, int de
     if (!sums && (factor == 0 || !is_modest(factor))) return {id};
     // A dividend that wraps around does not drift evenly.
     const prepare::Wide far = prepare::Wide{1} << 60;
-    if (divides && (factor < 0 || !program.intervals.of(expr.args[0]).within({-far, far}))) return {id};
+    if (divides && (factor < 0 || !program.intervals.within(expr.args[0], {-far, far}))) return {id};
 
     const Moving left = follow(program, line, expr.args[0], depth + 1);
     const Moving right = follow(program, line, expr.args[1], depth + 1);

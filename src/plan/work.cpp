@@ -250,9 +250,9 @@ Work count_work(prepare::Program& program, const Block& body, VarId column, VarI
 }
 
 double expected_iterations(prepare::Intervals& intervals, const Range& range) {
-    const auto most = static_cast<double>(intervals.most_iterations(range));
+    const auto most = static_cast<double>(intervals.estimate.most_iterations(range));
     // A loop whose end could never be reached is one that breaks.
-    if (intervals.value(range.begin) && intervals.value(range.end) && most < 1e18) return most;
+    if (intervals.estimate.value(range.begin) && intervals.estimate.value(range.end) && most < 1e18) return most;
     return most > 1e9 ? unknown_iterations : std::ceil(most / 2);
 }
 

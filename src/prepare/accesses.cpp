@@ -72,14 +72,16 @@ bool Accesses::same_cell(const std::vector<ExprId>& subscripts, const std::vecto
     const auto by_digits = [&](ExprId subscript, ExprId other, VarId index) {
         const auto gap = difference(kernel_, subscript, other);
         if (!gap) return false;
-        std::vector<Digit> digits;
-        for (const auto& [term, coefficient] : affine(kernel_, subscript).terms) {
-            if (invariant(term)) continue;
-            const Interval values = intervals_.of(term);
-            const bool is_index = kernel_[term].op == Op::Read && kernel_[term].var == index;
-            digits.push_back({coefficient, values.hi - values.lo, is_index});
-        }
-        return std::ranges::any_of(digits, &Digit::asked) && must_agree(std::move(digits), *gap);
+        return intervals_.prove([&](const Intervals::Of& of) {
+            std::vector<Digit> digits;
+            for (const auto& [term, coefficient] : affine(kernel_, subscript).terms) {
+                if (invariant(term)) continue;
+                const Interval values = of(term);
+                const bool is_index = kernel_[term].op == Op::Read && kernel_[term].var == index;
+                digits.push_back({coefficient, values.hi - values.lo, is_index});
+            }
+            return std::ranges::any_of(digits, &Digit::asked) && must_agree(std::move(digits), *gap);
+        });
     };
     return std::ranges::all_of(ranges_, [&](const Range& range) {
         for (std::size_t axis = 0; axis < store.subscripts.size(); ++axis) {
@@ -100,15 +102,15 @@ bool Accesses::apart(const Expr& load, const Store& store) const {
         const ExprId read = load.args[axis];
         const ExprId written = store.subscripts[axis];
         if (invariant(written) && difference(kernel_, read, written).value_or(0) != 0) return true;
-        const Interval a = intervals_.of(read);
-        const Interval b = intervals_.of(written);
-        if (a.hi < b.lo || b.hi < a.lo) return true;
+        if (intervals_.at_most(read, written, -1, Basis::Values) ||
+            intervals_.at_most(written, read, -1, Basis::Values))
+            return true;
     }
     return false;
 }
 
 /// Whether, on this axis, cell `i` of the only range stores within `a * i + b + [0, a)`, for one `a` and `b`.
-bool Accesses::in_own_run(const std::vector<const Store*>& stores, std::size_t axis) const {
+bool Accesses::in_own_run(const std::vector<const Store*>& stores, std::size_t axis, const Intervals::Of& of) const {
     constexpr std::int64_t longest_run = std::int64_t{1} << 31;
     std::optional<decltype(Affine::terms)> start;
     std::optional<Interval> run;
@@ -124,7 +126,7 @@ bool Accesses::in_own_run(const std::vector<const Store*>& stores, std::size_t a
                 shared.emplace_back(term, coefficient);
                 continue;
             }
-            const Interval values = intervals_.of(term);
+            const Interval values = of(term);
             if (!values.within({-longest_run, longest_run})) return false;
             offset.lo += std::min(values.lo * coefficient, values.hi * coefficient);
             offset.hi += std::max(values.lo * coefficient, values.hi * coefficient);
@@ -139,7 +141,7 @@ bool Accesses::in_own_run(const std::vector<const Store*>& stores, std::size_t a
 bool Accesses::writes_are_disjoint(VarId var) const {
     const std::vector<const Store*> stores = stores_to(body_, var);
     for (std::size_t axis = 0; ranges_.size() == 1 && axis < kernel_[var].shape.size(); ++axis) {
-        if (in_own_run(stores, axis)) return true;
+        if (intervals_.prove([&](const Intervals::Of& of) { return in_own_run(stores, axis, of); })) return true;
     }
     return std::ranges::all_of(stores, [&](const Store* a) {
         return std::ranges::all_of(stores, [&](const Store* b) { return same_cell(a->subscripts, a->borders, *b); });
@@ -162,7 +164,8 @@ std::optional<std::vector<std::size_t>> Accesses::dense_axes(VarId var) const {
         if (axis == first.end()) return std::nullopt;
         axes.push_back(axis - first.begin());
     }
-    const bool runs = std::ranges::all_of(ranges_, [&](const Range& r) { return intervals_.most_iterations(r) > 0; });
+    const bool runs =
+        std::ranges::all_of(ranges_, [&](const Range& r) { return intervals_.sure().most_iterations(r) > 0; });
     for (const Store* store : stores) {
         for (std::size_t axis = 0; axis < first.size(); ++axis) {
             const ExprId subscript = store->subscripts[axis];

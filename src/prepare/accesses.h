@@ -43,7 +43,7 @@ public:
 private:
     bool same_cell(const std::vector<ir::ExprId>& subscripts, const std::vector<ir::Border>& borders,
                    const ir::Store& store) const;
-    bool in_own_run(const std::vector<const ir::Store*>& stores, std::size_t axis) const;
+    bool in_own_run(const std::vector<const ir::Store*>& stores, std::size_t axis, const Intervals::Of& of) const;
     bool apart(const ir::Expr& load, const ir::Store& store) const;
     bool loads_after_store(const ir::Block& block, const std::set<ir::ExprId>& loads, ir::VarId target,
                            bool& stored) const;

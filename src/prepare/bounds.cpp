@@ -1,5 +1,6 @@
 #include "prepare/bounds.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/fold.h"
@@ -8,8 +9,25 @@ namespace tegula::prepare {
 
 using namespace ir;
 
-bool Bounds::inside_on_path(ExprId subscript, VarId array, std::size_t axis) {
-    return intervals_.given(subscript, path).within({0, intervals_.extent(array, axis) - 1});
+/// A call in which a checked subscript strays is likely to fail. One that a border serves may well stray in the next
+/// call, and where that is at the ends of the grid, the border costs the interior nothing.
+Basis Bounds::basis_for(Border border, ExprId subscript) const {
+    if (border == Border::Checked || !intervals_.serves_other_calls()) return Basis::Bounds;
+    const auto is_index = [&](VarId var) { return indices.contains(var); };
+    return std::ranges::any_of(reads_of(build_.kernel, subscript), is_index) ? Basis::Proof : Basis::Values;
+}
+
+/// A constant, unless the code serves calls of both kinds.
+ExprId Bounds::has_cells(VarId array, std::size_t axis, ExprId subscript) {
+    const Kernel& kernel = build_.kernel;
+    if (intervals_.has_cells(array, axis)) return build_.boolean(true);
+    if (!intervals_.serves_other_calls()) return build_.boolean(false);
+    const auto proves_it = [&](VarId var) {
+        return kernel[var].role == Role::Index && intervals_.has_cells_for(build_.read(var), array, axis);
+    };
+    return std::ranges::any_of(reads_of(kernel, subscript), proves_it)
+               ? build_.boolean(true)
+               : build_.binary(Op::Lt, build_.index(0), kernel[array].shape[axis]);
 }
 
 ExprId Bounds::in_range(ExprId subscript, VarId array, std::size_t axis) {
@@ -17,8 +35,11 @@ ExprId Bounds::in_range(ExprId subscript, VarId array, std::size_t axis) {
 }
 
 void Bounds::check(SiteId site, VarId array, std::size_t axis, ExprId subscript, Block& out) {
+    if (site) check_that(in_range(subscript, array, axis), site, array, axis, subscript, out);
+}
+
+void Bounds::check_that(ExprId fine, SiteId site, VarId array, std::size_t axis, ExprId subscript, Block& out) {
     if (!site) return;
-    ExprId fine = in_range(subscript, array, axis);
     for (std::size_t i = first_select; i < path.size(); ++i) {
         fine = build_.binary(Op::Or, build_.unary(Op::Not, path[i]), fine);
     }
@@ -37,15 +58,20 @@ ExprId Bounds::load(Expr load, Block& out) {
     std::vector<std::pair<ExprId, ExprId>> insides_and_fills;
     bool empty = false;
     bool plainly_outside = false;
+    ExprId all_have_cells = build_.boolean(true);
     for (std::size_t axis = 0, next_fill = 0; axis < rank; ++axis) {
         Border& border = load.borders[axis];
         ExprId& subscript = load.args[axis];
         const ExprId fill = border == Border::Constant ? fills[next_fill++] : ExprId{};
-        if (unreachable || intervals_.inside(subscript, load.var, axis)) {
+        const Basis basis = basis_for(border, subscript);
+        if (unreachable || (border == Border::Inside && intervals_.serves_other_calls()) ||
+            intervals_.inside(subscript, load.var, axis, basis)) {
             border = Border::Inside;
             continue;
         }
-        const bool no_cells = intervals_.extent(load.var, axis) == 0;
+        const ExprId cells = has_cells(load.var, axis, subscript);
+        const bool no_cells = integer_of(kernel, cells) == 0;
+        all_have_cells = build_.binary(Op::And, all_have_cells, cells);
         const auto extent = integer_of(kernel, kernel[load.var].shape[axis]);
         const auto position = integer_of(kernel, subscript);
         empty = empty || no_cells;
@@ -53,20 +79,32 @@ ExprId Bounds::load(Expr load, Block& out) {
             insides_and_fills.emplace_back(in_range(subscript, load.var, axis), fill);
             plainly_outside = plainly_outside || (extent && position);
         } else if (border == Border::Checked || (no_cells && remaps(border))) {
-            if (!inside_on_path(subscript, load.var, axis)) check(site, load.var, axis, subscript, out);
+            if (!intervals_.inside(subscript, load.var, axis, basis, path)) check(site, load.var, axis, subscript, out);
             border = Border::Nearest;
+        } else if (remaps(border) && !integer_of(kernel, cells)) {
+            check_that(cells, site, load.var, axis, subscript, out);
         }
         if (remaps(border) && extent && position && !no_cells) {
             subscript = build_.index(remap(border, *position, *extent));
             border = Border::Inside;
         }
     }
-    if (empty || plainly_outside) {
-        ExprId value = build_.zero(load.type);
+    if (empty || plainly_outside || !integer_of(kernel, all_have_cells)) {
+        ExprId value = empty || plainly_outside ? build_.zero(load.type) : even_if_empty(load, all_have_cells);
         for (const auto& [inside, fill] : insides_and_fills) value = build_.select(inside, value, fill);
         return value;
     }
     for (const auto& [inside, fill] : insides_and_fills) load.args.push_back(fill);
+    return build_.make(std::move(load));
+}
+
+/// An array with no elements has memory for one, which all subscripts are then sent to.
+ExprId Bounds::even_if_empty(Expr load, ExprId all_have_cells) {
+    for (std::size_t axis = 0; axis < load.borders.size(); ++axis) {
+        const Border border = std::exchange(load.borders[axis], Border::Inside);
+        const ExprId extent = build_.select(all_have_cells, build_.kernel[load.var].shape[axis], build_.index(1));
+        load.args[axis] = build_.remap(remaps(border) ? border : Border::Nearest, load.args[axis], extent);
+    }
     return build_.make(std::move(load));
 }
 
@@ -76,9 +114,15 @@ void Bounds::store(Store store, Block& out) {
     for (std::size_t axis = 0; axis < store.subscripts.size(); ++axis) {
         const Border border = std::exchange(store.borders[axis], Border::Inside);
         ExprId& subscript = store.subscripts[axis];
-        if (unreachable || border == Border::Inside || inside_on_path(subscript, store.var, axis)) continue;
-        if (remaps(border) && intervals_.extent(store.var, axis) > 0) {
-            subscript = build_.remap(border, subscript, build_.kernel[store.var].shape[axis]);
+        if (unreachable || border == Border::Inside ||
+            intervals_.inside(subscript, store.var, axis, basis_for(border, subscript), path))
+            continue;
+        const ExprId cells = remaps(border) ? has_cells(store.var, axis, subscript) : build_.boolean(false);
+        if (integer_of(build_.kernel, cells) != 0) {
+            if (!integer_of(build_.kernel, cells)) check_that(cells, site, store.var, axis, subscript, out);
+            lands = build_.binary(Op::And, lands, cells);
+            const ExprId extent = build_.select(cells, build_.kernel[store.var].shape[axis], build_.index(1));
+            subscript = build_.remap(border, subscript, extent);
             continue;
         }
         if (border != Border::Constant) check(site, store.var, axis, subscript, out);

@@ -14,7 +14,9 @@ public:
     std::vector<ir::ExprId> path;
     /// Where in `path` the Selects start. A check stands outside them, so it repeats their conditions.
     std::size_t first_select = 0;
-    /// The access is in a stage that has no cells in this call.
+    /// The indices of the stage around.
+    ir::VarSet indices;
+    /// The access is in a stage that has no cells.
     bool unreachable = false;
 
     /// A load that is safe wherever its variables are in scope, and gives the same value wherever the original ran
@@ -26,7 +28,11 @@ public:
 
 private:
     void check(ir::SiteId site, ir::VarId array, std::size_t axis, ir::ExprId subscript, ir::Block& out);
-    bool inside_on_path(ir::ExprId subscript, ir::VarId array, std::size_t axis);
+    void check_that(ir::ExprId fine, ir::SiteId site, ir::VarId array, std::size_t axis, ir::ExprId subscript,
+                    ir::Block& out);
+    Basis basis_for(ir::Border border, ir::ExprId subscript) const;
+    ir::ExprId has_cells(ir::VarId array, std::size_t axis, ir::ExprId subscript);
+    ir::ExprId even_if_empty(ir::Expr load, ir::ExprId all_have_cells);
     ir::ExprId in_range(ir::ExprId subscript, ir::VarId array, std::size_t axis);
 
     ir::Builder build_;

@@ -78,7 +78,8 @@ private:
             const auto* each = as<Each>(stmt);
             if (each == nullptr || !serial) return;
             double cells = 1;
-            for (const Range& range : each->ranges) cells *= static_cast<double>(intervals_.most_iterations(range));
+            for (const Range& range : each->ranges)
+                cells *= static_cast<double>(intervals_.estimate.most_iterations(range));
             serial = cells <= serial_cells &&
                      std::ranges::all_of(needing_snapshots(*each), [&](VarId var) { return is_small(var); });
             walk(each->body, [&](const Stmt& inner) {
@@ -98,9 +99,9 @@ private:
         const Accesses outer(kernel_, intervals_, each.ranges, each.body);
         for (const Range& range : inner->ranges) {
             if (!outer.invariant(range.begin) || !outer.invariant(range.end)) return false;
-            const auto begin = intervals_.value(range.begin);
-            const auto end = intervals_.value(range.end);
-            if (!begin || !end || *begin >= *end) return false;
+            if (!intervals_.is_fixed(range.begin) || !intervals_.is_fixed(range.end) ||
+                !intervals_.at_most(range.begin, range.end, -1))
+                return false;
         }
         const auto is_let = [](const Stmt& stmt) { return as<Let>(stmt) != nullptr; };
         if (!std::all_of(each.body.begin(), each.body.end() - 1, is_let)) return false;

@@ -72,11 +72,12 @@ private:
     ExprId in_32_bits(ExprId subscript, ExprId extent) {
         Affine rest = affine(kernel_, subscript);
         const auto data = std::ranges::find_if(rest.terms, [&](const auto& term) { return is_data(term.first); });
-        if (data == rest.terms.end() || data->second != 1 || !intervals_.of(extent).within({1, modest.hi})) return {};
+        if (data == rest.terms.end() || data->second != 1 || !intervals_.within(extent, {1, modest.hi}, Basis::Widths))
+            return {};
         ExprId value = build_.convert(Type::I32, data->first);
         rest.terms.erase(data);
         const ExprId offset = build_.make(rest);
-        if (!intervals_.of(offset).within(modest)) return {};
+        if (!intervals_.within(offset, modest, Basis::Widths)) return {};
         if (!rest.terms.empty() || rest.constant != 0) value = build_.min(build_.max(value, i32(-far)), i32(far));
         return build_.add(value, build_.convert(Type::I32, offset));
     }

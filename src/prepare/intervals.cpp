@@ -1,218 +1,201 @@
 #include "prepare/intervals.h"
 
 #include <algorithm>
-#include <limits>
 
-#include "ir/builder.h"
+#include "prepare/guards.h"
 
 namespace tegula::prepare {
-namespace {
 
 using namespace ir;
 
-Wide wide(Scalar value) { return value.type == Type::U64 ? Wide{value.bits} : Wide{value.as_int()}; }
+struct Intervals::Trace {
+    /// A guard that a size is at least this much turns away only calls that take no time.
+    static constexpr Wide tiny_size = 16;
 
-/// The bounds of a function that is monotonic in each operand.
-template <class Function>
-Interval corners(Interval a, Interval b, Function f) {
-    const auto [lo, hi] = std::minmax({f(a.lo, b.lo), f(a.lo, b.hi), f(a.hi, b.lo), f(a.hi, b.hi)});
-    return {lo, hi};
-}
+    const Formulas& formulas;
+    Liberties allowed;
+    Liberties taken;
+    Claims guards;
 
-std::optional<Interval> product(Interval a, Interval b) {
-    const Interval small = Interval::of_type(Type::I64);
-    if (!a.within(small) || !b.within(small)) return std::nullopt;
-    return corners(a, b, [](Wide x, Wide y) { return x * y; });
-}
-
-std::optional<Interval> shifted(const Expr& expr, Interval a, Interval count) {
-    if (!count.within({0, std::min(8 * byte_size(expr.type) - 1, 62)})) return std::nullopt;
-    const Interval scale{Wide{1} << count.lo, Wide{1} << count.hi};
-    return expr.op == Op::Shl ? product(a, scale) : corners(a, scale, floor_div);
-}
-
-/// The bounds of an integer operation if it did not wrap.
-std::optional<Interval> exact(const Expr& expr, Interval a, Interval b) {
-    switch (expr.op) {
-        case Op::Convert: return a;
-        case Op::Saturate: {
-            const Interval type = Interval::of_type(expr.type);
-            return Interval{std::clamp(a.lo, type.lo, type.hi), std::clamp(a.hi, type.lo, type.hi)};
-        }
-        case Op::Neg: return Interval{-a.hi, -a.lo};
-        case Op::Abs: return Interval{std::max({a.lo, -a.hi, Wide{0}}), std::max(-a.lo, a.hi)};
-        case Op::Add: return Interval{a.lo + b.lo, a.hi + b.hi};
-        case Op::Sub: return Interval{a.lo - b.hi, a.hi - b.lo};
-        case Op::Mul: return product(a, b);
-        case Op::Min: return Interval{std::min(a.lo, b.lo), std::min(a.hi, b.hi)};
-        case Op::Max: return Interval{std::max(a.lo, b.lo), std::max(a.hi, b.hi)};
-        case Op::FloorDiv: return b.lo > 0 || b.hi < 0 ? std::optional(corners(a, b, floor_div)) : std::nullopt;
-        case Op::Mod:
-            if (a.lo == a.hi && b.lo == b.hi && b.lo != 0) {
-                const Wide rest = a.lo - floor_div(a.lo, b.lo) * b.lo;
-                return Interval{rest, rest};
-            }
-            return Interval{std::min(b.lo + 1, Wide{0}), std::max(b.hi - 1, Wide{0})};
-        case Op::And:
-            if (a.lo < 0 && b.lo < 0) return std::nullopt;
-            return Interval{0, a.lo < 0 ? b.hi : b.lo < 0 ? a.hi : std::min(a.hi, b.hi)};
-        case Op::Or:
-        case Op::Xor: return a.lo >= 0 && b.lo >= 0 ? std::optional(Interval{0, a.hi + b.hi}) : std::nullopt;
-        case Op::Shl:
-        case Op::Shr: return shifted(expr, a, b);
-        case Op::Remap: return Interval{0, std::max(b.hi - 1, Wide{0})};
-        default: return std::nullopt;
+    bool excludes_only_tiny(const Formula& claim) const {
+        const Formula plain = formulas.reduced(claim);
+        if (plain.terms.size() != 1 || plain.terms.begin()->second < 0) return false;
+        return formulas[plain.terms.begin()->first].range.lo == 0 && -plain.constant <= tiny_size;
     }
+
+    /// Takes the guards for all the claims and for the premises of the limits that they come from, or for none.
+    bool grant(std::initializer_list<Formula> claims, std::initializer_list<const Limits*> from, Basis basis) {
+        Liberties needed = taken;
+        Claims unproved;
+        for (const Formula& claim : claims) {
+            if (formulas.proves(claim)) continue;
+            const Basis own = excludes_only_tiny(claim) ? Basis::Bounds : basis;
+            bool Liberties::*const kind = own == Basis::Values   ? &Liberties::values
+                                          : own == Basis::Widths ? &Liberties::widths
+                                                                 : &Liberties::bounds;
+            if (own == Basis::Proof || !(allowed.*kind) || formulas.value(claim) < 0) return false;
+            needed.*kind = true;
+            unproved.insert(claim);
+        }
+        for (const Limits* limits : from) {
+            unproved.insert(limits->premises.begin(), limits->premises.end());
+            needed.bounds = needed.bounds || !limits->premises.empty();
+        }
+        taken = needed;
+        guards.merge(unproved);
+        return true;
+    }
+
+    bool grant_within(const Limits& limits, Interval interval, Basis basis) {
+        return grant({limits.lo + -interval.lo, Formula{interval.hi} - limits.hi}, {&limits}, basis);
+    }
+};
+
+Intervals::Intervals(const Call& call, std::optional<Liberties> allowed) : estimate(call), call_(call) {
+    if (!allowed) return;
+    symbolic_ = std::make_unique<SymbolicIntervals>(call, allowed->bounds);
+    trace_ = std::make_unique<Trace>(Trace{symbolic_->formulas, *allowed});
 }
 
-}  // namespace
+Intervals::~Intervals() = default;
 
-Interval Interval::of_type(Type type) { return {wide(Scalar::lowest(type)), wide(Scalar::highest(type))}; }
+NumericIntervals& Intervals::sure() { return symbolic_ ? symbolic_->always : estimate; }
 
-Interval hull(Interval a, Interval b) { return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)}; }
+bool Intervals::within(ExprId expr, Interval limits, Basis basis) {
+    return sure().of(expr).within(limits) || (symbolic_ && trace_->grant_within(symbolic_->of(expr), limits, basis));
+}
 
-Interval Intervals::of(ExprId expr) { return bound(expr, known_); }
+bool Intervals::at_most(ExprId small, ExprId large, Wide slack, Basis basis) {
+    if (sure().of(small).hi <= sure().of(large).lo + slack) return true;
+    if (!symbolic_) return false;
+    const Limits a = symbolic_->of(small);
+    const Limits b = symbolic_->of(large);
+    return trace_->grant({b.lo + slack - a.hi}, {&a, &b}, basis);
+}
+
+bool Intervals::equals(ExprId expr, ExprId extent, Wide gap, Basis basis) {
+    if (!symbolic_) {
+        const auto value = estimate.value(expr);
+        const auto other = value ? known_value(call_.kernel, call_.arguments, extent) : std::nullopt;
+        return other && *value == wide(*other) + gap;
+    }
+    const Limits a = symbolic_->of(expr);
+    const Limits b = symbolic_->of(extent);
+    if (!a.is_exact() || !b.is_exact()) return false;
+    return (expr == extent && gap == 0) || trace_->grant({a.lo - (b.lo + gap), b.lo + gap - a.lo}, {&a, &b}, basis);
+}
+
+bool Intervals::is_fixed(ExprId expr) {
+    if (!estimate.value(expr)) return false;
+    if (!symbolic_) return true;
+    const Limits limits = symbolic_->of(expr);
+    return limits.is_exact() && trace_->grant({}, {&limits}, Basis::Proof);
+}
+
+bool Intervals::inside(ExprId subscript, VarId array, std::size_t axis, Basis basis,
+                       std::span<const ExprId> conditions) {
+    if (!symbolic_) return estimate.given(subscript, conditions).within({0, estimate.extent(array, axis) - 1});
+    const Limits at = symbolic_->given(subscript, conditions);
+    const Limits extent = symbolic_->of(call_.kernel[array].shape[axis]);
+    return trace_->grant({at.lo, extent.lo + -1 - at.hi}, {&at, &extent}, basis);
+}
+
+bool Intervals::has_cells(VarId array, std::size_t axis) {
+    if (!symbolic_) return estimate.extent(array, axis) > 0;
+    return within(call_.kernel[array].shape[axis], {1, Interval::of_type(Type::I64).hi});
+}
+
+bool Intervals::has_cells_for(ExprId counter, VarId array, std::size_t axis) {
+    if (!symbolic_) return false;
+    const Limits values = symbolic_->of(counter);
+    const Limits extent = symbolic_->of(call_.kernel[array].shape[axis]);
+    return trace_->grant({extent.lo + -1 - (values.hi - values.lo)}, {&values, &extent}, Basis::Proof);
+}
+
+bool Intervals::has_at_most(std::span<const Range> ranges, Wide most, Basis basis) {
+    double cells = 1;
+    for (const Range& range : ranges) cells *= static_cast<double>(sure().most_iterations(range));
+    if (cells <= static_cast<double>(most)) return true;
+    const auto limits = symbolic_ ? symbolic_->cells(ranges) : std::nullopt;
+    return limits && trace_->grant({Formula{most} - limits->hi}, {&*limits}, basis);
+}
+
+std::optional<Wide> Intervals::ceiling(ExprId expr, Wide slack) {
+    if (!symbolic_) return estimate.of(expr).hi;
+    const Limits limits = symbolic_->of(expr);
+    const Wide here = symbolic_->formulas.value(limits.hi);
+    for (Wide most = here; most <= here + slack; ++most) {
+        if (trace_->grant({Formula{most} - limits.hi}, {&limits}, Basis::Proof)) return most;
+    }
+    const Wide most = std::max<Wide>(here + slack, 0);
+    return trace_->grant({Formula{most} - limits.hi}, {&limits}, Basis::Values) ? std::optional(most) : std::nullopt;
+}
 
 Interval Intervals::given(ExprId expr, std::span<const ExprId> conditions) {
-    Known facts;
-    for (const ExprId condition : conditions) {
-        // A condition that reuses its parts can be exponentially large as a tree.
-        int budget = 64;
-        assume(condition, true, facts, budget);
-    }
-    return facts.empty() ? of(expr) : bound(expr, facts);
+    const Interval always = sure().given(expr, conditions);
+    if (!symbolic_ || always == estimate.given(expr, conditions)) return always;
+    const Limits limits = symbolic_->given(expr, conditions);
+    const auto [lo, hi] = std::minmax({symbolic_->formulas.value(limits.lo), symbolic_->formulas.value(limits.hi)});
+    const Interval here{lo, hi};
+    return here.within(Interval::of_type(call_.kernel[expr].type)) && trace_->grant_within(limits, here, Basis::Values)
+               ? here
+               : always;
 }
 
 std::optional<std::int64_t> Intervals::value(ExprId expr) {
-    const Interval interval = of(expr);
-    return interval.lo == interval.hi ? std::optional(static_cast<std::int64_t>(interval.lo)) : std::nullopt;
+    const auto here = estimate.value(expr);
+    return here && within(expr, estimate.of(expr), Basis::Values) ? here : std::nullopt;
 }
 
 std::int64_t Intervals::most_iterations(const Range& range) {
-    const Interval begin = of(range.begin);
-    const Interval end = of(range.end);
-    const Wide span = range.step > 0 ? end.hi - begin.lo : begin.hi - end.lo;
-    const Wide step = range.step > 0 ? Wide{range.step} : -Wide{range.step};
-    return static_cast<std::int64_t>(
-        std::clamp<Wide>((span + step - 1) / step, 0, std::numeric_limits<std::int64_t>::max()));
+    const std::int64_t here = estimate.most_iterations(range);
+    return has_at_most({&range, 1}, here, Basis::Values) ? here : sure().most_iterations(range);
+}
+
+bool Intervals::prove(const std::function<bool(const Of&)>& proof) {
+    return proof([&](ExprId expr) { return sure().of(expr); }) ||
+           (symbolic_ && proof([&](ExprId expr) { return estimate.of(expr); }) &&
+            proof([&](ExprId expr) { return of(expr); }));
 }
 
 std::int64_t Intervals::extent(VarId array, std::size_t axis) {
-    const auto extent = known_value(call_.kernel, call_.arguments, call_.kernel[array].shape[axis]);
-    if (!extent) internal_error("a shape depends on more than the scalar inputs");
-    return extent->as_int();
+    const std::int64_t here = estimate.extent(array, axis);
+    require(call_.kernel[array].shape[axis], {here, here});
+    return here;
 }
 
-bool Intervals::inside(ExprId subscript, VarId array, std::size_t axis) {
-    return of(subscript).within({0, extent(array, axis) - 1});
+void Intervals::require(ExprId expr, Interval limits) {
+    if (!symbolic_ || sure().of(expr).within(limits)) return;
+    trace_->taken.values = true;
+    refuse_unless(expr, limits);
+}
+
+void Intervals::refuse_unless(ExprId expr, Interval limits) {
+    if (!symbolic_) return;
+    const Limits found = symbolic_->of(expr);
+    trace_->guards.insert(found.premises.begin(), found.premises.end());
+    trace_->guards.insert({found.lo + -limits.lo, Formula{limits.hi} - found.hi});
 }
 
 void Intervals::define(const Let& let) {
-    if (!is_float(call_.kernel[let.var].type)) define(let.var, of(let.value));
+    estimate.define(let);
+    if (symbolic_) symbolic_->define(let);
 }
 
 void Intervals::define(const Range& range) {
-    const Interval begin = of(range.begin);
-    const Interval end = of(range.end);
-    const Wide start = range.step > 0 ? begin.lo : begin.hi;
-    Wide last = range.step > 0 ? end.hi - 1 : end.lo + 1;
-    if (most_iterations(range) == 0) {
-        last = start;
-    } else if (begin.lo == begin.hi) {
-        last = start + (last - start) / range.step * range.step;
-    }
-    define(range.var, {std::min(start, last), std::max(start, last)});
-}
-
-void Intervals::define(VarId var, Interval interval) {
-    const auto [entry, is_new] = vars_.try_emplace(var, interval);
-    if (is_new || entry->second == interval) return;
-    entry->second = interval;
-    known_ = {};
+    estimate.define(range);
+    if (symbolic_) symbolic_->define(range);
 }
 
 void Intervals::limit(VarId var, Interval interval) {
-    vars_[var] = interval;
-    known_ = {};
+    estimate.limit(var, interval);
+    if (symbolic_) symbolic_->limit(var, interval);
 }
 
-Interval Intervals::bound_leaf(const Expr& leaf, Known& known) {
-    const Var& var = call_.kernel[leaf.var];
-    if (leaf.op == Op::Read && var.role == Role::Input) {
-        const Array& given = call_.arguments.at(var.name);
-        if (given.data) return {wide(given.at(0)), wide(given.at(0))};
-    }
-    if (leaf.op == Op::Read) return vars_.try_emplace(leaf.var, Interval::of_type(leaf.type)).first->second;
-    if (var.data.empty() && !vars_.contains(leaf.var)) return Interval::of_type(leaf.type);
-    Interval entries = var.data.empty() ? vars_.at(leaf.var) : Interval{wide(var.data[0]), wide(var.data[0])};
-    for (const Scalar entry : var.data) entries = hull(entries, {wide(entry), wide(entry)});
-    for (std::size_t fill = var.shape.size(); fill < leaf.args.size(); ++fill) {
-        entries = hull(entries, bound(leaf.args[fill], known));
-    }
-    return entries;
-}
+Liberties Intervals::taken() const { return trace_ ? trace_->taken : Liberties{}; }
 
-Interval Intervals::bound(ExprId id, Known& known) {
-    if (const auto found = known.find(id); found != known.end()) return found->second;
-    const Kernel& kernel = call_.kernel;
-    const Expr& expr = kernel[id];
-    Interval result = Interval::of_type(expr.type);
-    if (expr.op == Op::Const) {
-        result = {wide(expr.value), wide(expr.value)};
-    } else if (expr.op == Op::Read || expr.op == Op::Load) {
-        result = bound_leaf(expr, known);
-    } else if (expr.op == Op::Select) {
-        result = hull(bound(expr.args[1], known), bound(expr.args[2], known));
-    } else if (expr.type != Type::Bool && !is_float(kernel[expr.args[0]].type)) {
-        const auto unwrapped = exact(expr, bound(expr.args.front(), known), bound(expr.args.back(), known));
-        if (unwrapped && unwrapped->within(result)) result = *unwrapped;
-    }
-    return known[id] = result;
-}
-
-void Intervals::assume(ExprId condition, bool holds, Known& known, int& budget) {
-    if (--budget < 0) return;
-    const Expr& test = call_.kernel[condition];
-    if (test.op == Op::Not) return assume(test.args[0], !holds, known, budget);
-    if (test.op == (holds ? Op::And : Op::Or)) {
-        assume(test.args[0], holds, known, budget);
-        return assume(test.args[1], holds, known, budget);
-    }
-    if (test.args.size() != 2 || !is_integer(call_.kernel[test.args[0]].type)) return;
-    const ExprId left = test.args[0];
-    const ExprId right = test.args[1];
-    if (test.op == Op::Lt || test.op == Op::Le) {
-        const bool strict = (test.op == Op::Lt) == holds;
-        assume_at_most(holds ? left : right, holds ? right : left, strict ? 1 : 0, known);
-    } else if (test.op == (holds ? Op::Eq : Op::Ne)) {
-        assume_at_most(left, right, 0, known);
-        assume_at_most(right, left, 0, known);
-    } else if (test.op == Op::Eq || test.op == Op::Ne) {
-        // Being unequal to one end of its own range narrows a value by one.
-        if (of(left).lo >= of(right).hi) assume_at_most(right, left, 1, known);
-        if (of(left).hi <= of(right).lo) assume_at_most(left, right, 1, known);
-    }
-}
-
-/// Narrows the terms of both sides by small + gap <= large.
-void Intervals::assume_at_most(ExprId small, ExprId large, Wide gap, Known& known) {
-    const auto narrow = [&](ExprId term, Interval limit) {
-        Interval& bounds = known.try_emplace(term, of(term)).first->second;
-        const Interval narrowed{std::max(bounds.lo, limit.lo), std::min(bounds.hi, limit.hi)};
-        if (narrowed.lo <= narrowed.hi) bounds = narrowed;
-    };
-    const auto narrow_sum = [&](ExprId side, Interval limit) {
-        const Interval whole = of(side);
-        narrow(side, limit);
-        if (call_.kernel[side].type != Type::I64 || whole == Interval::of_type(Type::I64)) return;
-        for (const auto& [term, coefficient] : affine(call_.kernel, side).terms) {
-            if (coefficient != 1 || of(term) == Interval::of_type(Type::I64)) continue;
-            const Interval rest{whole.lo - of(term).lo, whole.hi - of(term).hi};
-            if (rest.lo == rest.hi) narrow(term, {limit.lo - rest.lo, limit.hi - rest.lo});
-        }
-    };
-    narrow_sum(small, {of(small).lo, of(large).hi - gap});
-    narrow_sum(large, {of(small).lo + gap, of(large).hi});
+ExprId Intervals::guard(Kernel& kernel) const {
+    return symbolic_ ? guard_of(kernel, symbolic_->formulas, trace_->guards) : Builder(kernel).boolean(true);
 }
 
 }  // namespace tegula::prepare

@@ -178,8 +178,8 @@ private:
     /// The axes at which every store of the stage to the array names the cell.
     Axes axes_of(const Stage& stage, VarId var) {
         const std::vector<const Store*> stores = stores_to(stage.body, var);
-        const bool runs =
-            std::ranges::all_of(merged_.ranges, [&](const Range& r) { return intervals_.most_iterations(r) > 0; });
+        const bool runs = std::ranges::all_of(merged_.ranges,
+                                              [&](const Range& r) { return intervals_.sure().most_iterations(r) > 0; });
         Axes axes;
         for (const VarId index : own_indices_) {
             const ExprId position = build_.read(index);
@@ -216,7 +216,7 @@ private:
         held.values.clear();
         held.whole = true;
         for (std::size_t i = 0; i < held.axes.size(); ++i)
-            held.whole = held.whole && spans_axis(intervals_, merged_.ranges[i], write.var, held.axes[i]);
+            held.whole = held.whole && spans_axis(kernel_, intervals_, merged_.ranges[i], write.var, held.axes[i]);
         return held;
     }
 

@@ -149,7 +149,7 @@ private:
             if (const ExprId same = without_widening(node)) return same;
         }
         if (node.op == Op::Saturate && is_integer(operand) && !widths_.depends_on_call(node.args[0]) &&
-            intervals_.of(node.args[0]).within(Interval::of_type(node.type))) {
+            intervals_.sure().of(node.args[0]).within(Interval::of_type(node.type))) {
             node.op = Op::Convert;
         }
         if (is_integer(node.type) && is_integer(operand) && node.op == Op::Convert &&
@@ -173,8 +173,9 @@ private:
         if (!changes_type) values.push_back(id);
         const bool sees_width = node.op == Op::Shl || node.op == Op::Shr;
         const Type type = widths_.holding(values, least_bytes_for(node.op));
-        const bool narrows = byte_size(type) < byte_size(operand) &&
-                             (!sees_width || intervals_.of(node.args[1]).within({0, 8 * byte_size(type) - 1}));
+        const bool narrows =
+            byte_size(type) < byte_size(operand) &&
+            (!sees_width || intervals_.within(node.args[1], {0, 8 * byte_size(type) - 1}, Basis::Widths));
         for (std::size_t i = 0; i < node.args.size(); ++i) {
             node.args[i] = narrowed(node.args[i]);
             if (narrows && i >= first) node.args[i] = build_.convert(type, node.args[i]);

@@ -1,9 +1,8 @@
 #pragma once
 
-// The passes of `prepare`, in the order in which they first run. Each keeps the meaning of the one call it is given.
+// The passes of `prepare`, in the order in which they first run. Each keeps the meaning of the calls that it serves.
 
-#include "ir/call.h"
-#include "prepare/intervals.h"
+#include "prepare/program.h"
 
 namespace tegula::prepare {
 
@@ -14,12 +13,13 @@ constexpr std::int64_t small_axis = 32;
 void inline_indices(ir::Kernel& kernel);
 
 /// Turns small inputs that shape a cell's work (a radius, a tap count, a matrix order) into constants. Step counts,
-/// large extents and floats stay variables, so that new values reuse the compiled code.
-void specialise(ir::Call& call);
+/// large extents and floats stay variables, so that new values reuse the compiled code. Code for other calls always
+/// does so for a sliding window or a matrix order, and for the rest only if it may take guards on values.
+void specialise(Program& program);
 
 /// An integer worked out from sizes through floats, such as i64(ceil(0.3 * N)), becomes an input of its own: the host
-/// and a device may round differently, and must agree on it. `specialise` ends with this.
-void name_rounded_sizes(ir::Call& call);
+/// and a device may round differently, and must agree on it. Gives what each stands for. `specialise` ends with this.
+std::vector<ir::Let> name_rounded_sizes(ir::Call& call);
 
 /// Splits the sum, minimum or maximum of a box around each cell into a stage for each axis, where that halves the work.
 void separate_windows(ir::Kernel& kernel, Intervals& intervals);

@@ -8,8 +8,8 @@ namespace tegula::prepare {
 
 using namespace ir;
 
-std::unique_ptr<Program> prepare(const Call& call) {
-    auto program = std::make_unique<Program>(call);
+std::unique_ptr<Program> prepare(const Call& call, std::optional<Liberties> liberties) {
+    auto program = std::make_unique<Program>(call, liberties);
     Kernel& kernel = program->call.kernel;
     Intervals& intervals = program->intervals;
     const auto tidy = [&] {
@@ -18,7 +18,7 @@ std::unique_ptr<Program> prepare(const Call& call) {
     };
 
     inline_indices(kernel);
-    specialise(program->call);
+    specialise(*program);
     separate_windows(kernel, intervals);
     shorten_sums(kernel);
     choose_stages(kernel, intervals);

@@ -64,18 +64,21 @@ struct Step {
 };
 
 struct Program {
-    explicit Program(ir::Call checked) : call(std::move(checked)), intervals(call) {}
+    explicit Program(ir::Call checked, std::optional<Liberties> liberties = {})
+        : call(std::move(checked)), intervals(call, liberties) {}
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;
 
     ir::Call call;
     Intervals intervals;
     Steps steps;
+    std::map<std::string, Scalar> specialised;  ///< The inputs that have become constants.
+    std::vector<ir::Let> derived;               ///< The inputs that have been added, and what they stand for.
 };
 
 /// Simplifies a call and cuts it into stages. The result holds for this call's sizes and integer parameters, though
-/// other values mostly give the same stages.
-std::unique_ptr<Program> prepare(const ir::Call& call);
+/// other values mostly give the same stages. With `liberties`, it holds wherever the guard of its intervals does.
+std::unique_ptr<Program> prepare(const ir::Call& call, std::optional<Liberties> liberties = {});
 
 /// Whether the variable lives in the device's memory when it is used outside a cell.
 bool in_memory(const ir::Kernel& kernel, ir::VarId var);

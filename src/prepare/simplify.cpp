@@ -192,8 +192,9 @@ private:
     void statement(Assert check) {
         check.condition = rewrite(check.condition);
         const Expr& test = kernel_[check.condition];
-        const bool settled =
-            test.op == Op::InRange && intervals_.of(test.args[0]).within({0, intervals_.of(test.args[1]).lo - 1});
+        const bool settled = test.op == Op::InRange && intervals_.estimate.of(test.args[0]).lo >= 0 &&
+                             intervals_.at_most(test.args[0], test.args[1], -1) &&
+                             intervals_.within(test.args[0], {0, Interval::of_type(Type::I64).hi});
         if (settled || integer_of(kernel_, check.condition) == 1) return;
         for (ExprId& detail : check.details) detail = rewrite(detail);
         out_.emplace_back(std::move(check));
@@ -394,7 +395,7 @@ private:
             if (--unroll_depth_ == 0) unrolled_statements_ = 0;
             return;
         }
-        const Interval end = intervals_.of(range.end);
+        const Interval end = intervals_.sure().of(range.end);
         if (!Interval{end.lo + range.step + 1, end.hi + range.step - 1}.within(Interval::of_type(Type::I64)))
             range = count_rounds(range);
         intervals_.define(range);
@@ -418,7 +419,8 @@ private:
         for (const Range& range : each.ranges) {
             stage.ranges.push_back(rewrite(range));
             intervals_.define(stage.ranges.back());
-            has_cells = has_cells && intervals_.most_iterations(stage.ranges.back()) > 0;
+            has_cells = has_cells && intervals_.sure().most_iterations(stage.ranges.back()) > 0;
+            bounds_.indices.insert(range.var);
         }
         const std::vector<VarId> reduced = scalars_written({&each.body});
         std::ranges::for_each(reduced, [&](VarId var) { flush(var); });
@@ -427,6 +429,7 @@ private:
         bounds_.unreachable = !has_cells;
         stage.body = nested([&] { block(each.body); });
         in_stage_ = bounds_.unreachable = false;
+        bounds_.indices.clear();
         carried_ = outer;
         out_.emplace_back(std::move(stage));
         changed_ = reduced;

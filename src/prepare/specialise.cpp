@@ -17,6 +17,7 @@ struct Roles {
     VarSet subscripts;  ///< In a cell's subscripts.
     VarSet extents;     ///< In the ranges of a stage.
     VarSet step_counts;
+    VarSet sliding;  ///< In the length of a window that moves with the cell.
 };
 
 void add_reads(const Kernel& kernel, const std::vector<ExprId>& exprs, VarSet& vars) {
@@ -39,15 +40,49 @@ void find_cell_roles(const Kernel& kernel, const Block& cell, Roles& roles) {
     roles.subscripts.merge(in_subscripts);
 }
 
-void find_roles(const Kernel& kernel, const Block& block, Roles& roles) {
+void find_sliding(Kernel& kernel, const Each& stage, Roles& roles) {
+    Rewriter without_data(
+        kernel, [&](const Expr& node) { return node.op == Op::Load ? Builder(kernel).zero(node.type) : ExprId{}; });
+    std::vector<VarSet> subscripts;
+    for (const ExprId id : all_exprs(kernel, stage.body)) {
+        for (std::size_t axis = 0; kernel[id].op == Op::Load && axis < kernel[id].borders.size(); ++axis)
+            subscripts.push_back(reads_of(kernel, without_data(kernel[id].args[axis])));
+    }
+    const auto note = [&](const Range& window) {
+        const auto slides = [&](const VarSet& used) {
+            return used.contains(window.var) &&
+                   std::ranges::any_of(stage.ranges, [&](const Range& range) { return used.contains(range.var); });
+        };
+        const ExprId length = Builder(kernel).sub(window.end, window.begin);
+        // One as long as the grid, as in a circular convolution, is no window.
+        if (std::ranges::any_of(subscripts, slides) && std::ranges::count(stage.ranges, length, &Range::end) == 0)
+            add_reads(kernel, {length}, roles.sliding);
+    };
+    walk(stage.body, [&](const Stmt& stmt) {
+        if (const auto* loop = as<For>(stmt)) note(loop->range);
+        if (const auto* each = as<Each>(stmt)) std::ranges::for_each(each->ranges, note);
+    });
+}
+
+/// Whether some parameter is a list of square matrices of this size.
+bool is_matrix_order(const Kernel& kernel, VarId size) {
+    const auto is_size = [&](ExprId extent) { return kernel[extent].var == size; };
+    return std::ranges::any_of(kernel.inputs, [&](VarId input) {
+        const std::vector<ExprId>& shape = kernel[input].shape;
+        return std::ranges::count_if(shape, is_size) > 1 && !is_size(shape.front());
+    });
+}
+
+void find_roles(Kernel& kernel, const Block& block, bool with_sliding, Roles& roles) {
     for (const Stmt& stmt : block) {
         if (const auto* each = as<Each>(stmt)) {
             add_reads(kernel, exprs_of(stmt), roles.extents);
             find_cell_roles(kernel, each->body, roles);
+            if (with_sliding) find_sliding(kernel, *each, roles);
             continue;
         }
         if (as<For>(stmt) != nullptr) add_reads(kernel, exprs_of(stmt), roles.step_counts);
-        for (const Block* inner : blocks_of(stmt)) find_roles(kernel, *inner, roles);
+        for (const Block* inner : blocks_of(stmt)) find_roles(kernel, *inner, with_sliding, roles);
     }
 }
 
@@ -88,8 +123,9 @@ void inline_indices(Kernel& kernel) {
     inline_indices(kernel, kernel.body, values, rewrite);
 }
 
-void name_rounded_sizes(Call& call) {
+std::vector<Let> name_rounded_sizes(Call& call) {
     Kernel& kernel = call.kernel;
+    std::vector<Let> named;
     rewrite_all(kernel, Rewriter(kernel, [&](const Expr& node) {
                     if (node.op != Op::Saturate || !is_float(kernel[node.args[0]].type)) return ExprId{};
                     const ExprId id = kernel.add(node);
@@ -101,14 +137,17 @@ void name_rounded_sizes(Call& call) {
                     const std::string name = "size " + std::to_string(kernel.inputs.size());
                     kernel.inputs.push_back(kernel.add(Var{name, node.type, {}, Role::Input}));
                     call.arguments[name] = Array::of(*value);
+                    named.push_back({kernel.inputs.back(), id});
                     return Builder(kernel).read(kernel.inputs.back());
                 }));
+    return named;
 }
 
-void specialise(Call& call) {
+void specialise(Program& program) {
+    Call& call = program.call;
     Kernel& kernel = call.kernel;
     Roles roles;
-    find_roles(kernel, kernel.body, roles);
+    find_roles(kernel, kernel.body, program.intervals.serves_other_calls(), roles);
     VarSet sizes;
     for (const VarId input : kernel.inputs) add_reads(kernel, kernel[input].shape, sizes);
     for (const Result& result : kernel.results) add_reads(kernel, kernel[result.var].shape, sizes);
@@ -120,12 +159,19 @@ void specialise(Call& call) {
             continue;
         const bool grid_extent = sizes.contains(input) && roles.extents.contains(input);
         const bool shapes_a_cell = roles.windows.contains(input) || (roles.subscripts.contains(input) && !grid_extent);
-        if (shapes_a_cell && std::abs(given.at(0).as_double()) <= largest_specialised) {
-            constants[input] = Builder(kernel).constant(given.at(0));
+        if (!shapes_a_cell || std::abs(given.at(0).as_double()) > largest_specialised) continue;
+        const ExprId read = Builder(kernel).read(input);
+        const Interval value{wide(given.at(0)), wide(given.at(0))};
+        if (roles.sliding.contains(input) || is_matrix_order(kernel, input)) {
+            program.intervals.refuse_unless(read, value);
+        } else if (!program.intervals.within(read, value, Basis::Values)) {
+            continue;
         }
+        constants[input] = Builder(kernel).constant(given.at(0));
+        program.specialised[kernel[input].name] = given.at(0);
     }
     rewrite_all(kernel, substitution(kernel, std::move(constants)));
-    name_rounded_sizes(call);
+    program.derived = name_rounded_sizes(call);
 }
 
 }  // namespace tegula::prepare

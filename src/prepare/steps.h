@@ -13,7 +13,8 @@ Steps split(ir::Kernel& kernel, Intervals& intervals);
 void describe_writes(const ir::Kernel& kernel, Intervals& intervals, Stage& stage);
 
 /// Whether a range takes every position on an array's axis.
-bool spans_axis(Intervals& intervals, const ir::Range& range, ir::VarId array, std::size_t axis);
+bool spans_axis(const ir::Kernel& kernel, Intervals& intervals, const ir::Range& range, ir::VarId array,
+                std::size_t axis);
 
 ir::VarSet results_of(const ir::Kernel& kernel);
 

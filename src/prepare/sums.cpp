@@ -17,8 +17,20 @@ constexpr std::int64_t block_terms = 4096;
 
 /// Whether room can be set aside for each tile of the range.
 bool is_bounded(Intervals& intervals, const Range& range) {
-    const bool known = intervals.value(range.begin) && intervals.value(range.end);
-    return range.step == 1 && intervals.most_iterations(range) < std::int64_t{1} << (known ? 40 : 30);
+    if (range.step != 1) return false;
+    if (intervals.is_fixed(range.begin) && intervals.is_fixed(range.end))
+        return intervals.has_at_most({&range, 1}, (Wide{1} << 40) - 1, Basis::Bounds);
+    return intervals.most_iterations(range) < std::int64_t{1} << 30;
+}
+
+/// A bound on the range's count that leaves other calls as much room as the same blocks of terms have.
+std::int64_t room_for(Intervals& intervals, const Range& range, bool is_one_of_several) {
+    const std::int64_t sure = intervals.sure().most_iterations(range);
+    for (const std::int64_t room : {is_one_of_several ? 64 : block_terms, block_terms, block_terms * block_terms}) {
+        if (sure <= room) break;
+        if (intervals.has_at_most({&range, 1}, room, Basis::Values)) return room;
+    }
+    return sure;
 }
 
 bool declares_array(const Kernel& kernel, const Block& block) {
@@ -53,8 +65,9 @@ VarSet outer_writes(const Block& body) {
 /// Whether an array can have an element for each value of the range, at that value.
 bool suits_an_axis(const Kernel& kernel, Intervals& intervals, const Range& range) {
     const auto is_size = [&](VarId var) { return kernel[var].role == Role::Input && kernel[var].shape.empty(); };
-    return intervals.of(range.begin).lo >= 0 && intervals.value(range.end).value_or(-1) >= 0 &&
-           std::ranges::all_of(reads_of(kernel, range.end), is_size);
+    const Interval natural{0, Interval::of_type(Type::I64).hi};
+    return std::ranges::all_of(reads_of(kernel, range.end), is_size) && intervals.is_fixed(range.end) &&
+           intervals.within(range.begin, natural) && intervals.within(range.end, natural);
 }
 
 /// `before` are the statements of the cell that precede the reduction.
@@ -114,7 +127,7 @@ Block cut_into_blocks(Kernel& kernel, Intervals& intervals, const Range& range, 
     intervals.define(blocks);
     const ExprId begin = build.read(blocks.var);
     ExprId end = build.min(build.add(begin, build.index(length)), range.end);
-    if (intervals.of(range.end).hi + length > Interval::of_type(Type::I64).hi)
+    if (intervals.sure().of(range.end).hi + length > Interval::of_type(Type::I64).hi)
         end = build.select(build.binary(Op::Lt, begin, end), end, range.end);
     Block inner =
         cut_into_blocks(kernel, intervals, {range.var, begin, end}, length / block_terms, std::move(body), totals);
@@ -179,7 +192,7 @@ void find_projections(const Kernel& kernel, Intervals& intervals, Stage& stage) 
         bool inside = true;
         for (std::size_t axis = 0; axis < stores.front()->subscripts.size(); ++axis) {
             const ExprId index = stores.front()->subscripts[axis];
-            if (intervals.most_iterations(*std::ranges::find(stage.ranges, kernel[index].var, &Range::var)) == 0)
+            if (intervals.sure().most_iterations(*std::ranges::find(stage.ranges, kernel[index].var, &Range::var)) == 0)
                 return true;
             inside = inside && intervals.inside(index, write.var, axis);
         }
@@ -207,20 +220,21 @@ Block nest_in_blocks(Kernel& kernel, Intervals& intervals, const std::vector<Ran
     // Bounds that differ between cells say little of the count, and one level of blocks is cheap.
     const auto turns = [&](const Range& range) {
         const auto counts_steps = [&](ExprId id) { return step_counts.contains(kernel[id].var); };
-        const auto most = static_cast<double>(intervals.most_iterations(range));
         constexpr double two_levels = block_terms * block_terms;
         if (std::ranges::any_of(all_exprs(kernel, {range.begin, range.end}), counts_steps)) return two_levels;
-        return intervals.value(range.begin) && intervals.value(range.end) ? most : std::min(most, two_levels);
+        const auto most = static_cast<double>(room_for(intervals, range, ranges.size() > 1));
+        return intervals.is_fixed(range.begin) && intervals.is_fixed(range.end) ? most : std::min(most, two_levels);
     };
-    double terms = 1;
-    for (const Range& range : ranges) terms *= turns(range);
-    VarSet totals = terms > block_terms ? outer_writes(body) : VarSet{};
+    VarSet totals = outer_writes(body);
     std::erase_if(totals, [&](VarId var) {
         const std::vector<const Store*> stores = stores_to(body, var);
         return !kernel[var].shape.empty() || !is_float(kernel[var].type) || !has_one_update(stores) ||
                stores.front()->update != Update::Add;
     });
     if (totals.empty()) return nest(ranges, std::move(body));
+    double terms = 1;
+    for (const Range& range : ranges) terms *= turns(range);
+    if (terms <= block_terms) return nest(ranges, std::move(body));
     for (auto range = ranges.rbegin(); range != ranges.rend(); ++range) {
         const double count = range->step == 1 ? turns(*range) : 1;
         const std::int64_t length = count > block_terms * block_terms ? block_terms * block_terms

@@ -26,7 +26,8 @@ public:
     Tables(Kernel& kernel, Intervals& intervals, Each& stage)
         : kernel_(kernel), build_(kernel), intervals_(intervals), stage_(stage), varying_(locals_of({stage})) {
         varying_.merge(writes_of(stage.body));
-        for (const Range& range : stage.ranges) cells_ *= static_cast<double>(intervals.most_iterations(range));
+        for (const Range& range : stage.ranges)
+            cells_ *= static_cast<double>(intervals.estimate.most_iterations(range));
         for (const Range& range : stage.ranges) add_key(range);
         walk(stage.body, [&](const Stmt& stmt) {
             if (const auto* loop = as<For>(stmt)) add_key(loop->range);
@@ -64,7 +65,7 @@ private:
                 return kernel_[var].role == Role::Input && kernel_[var].shape.empty();
             });
         };
-        const auto count = static_cast<double>(intervals_.most_iterations(range));
+        const auto count = static_cast<double>(intervals_.estimate.most_iterations(range));
         if (range.step == 1 && is_size(range.begin) && is_size(range.end) && count > 0 && count * least_uses <= cells_)
             ranges_[build_.read(range.var)] = range;
     }
@@ -104,14 +105,17 @@ private:
     ExprId look_up(ExprId value, ExprId key) {
         // A subscript may have been settled by the key's bounds, so no entry lies outside them.
         const auto bound = [&](Wide number) { return build_.index(static_cast<std::int64_t>(number)); };
-        const Range range = ranges_.contains(key)
-                                ? ranges_.at(key)
-                                : Range{{}, bound(intervals_.of(key).lo), bound(intervals_.of(key).hi + 1)};
+        const Range range =
+            ranges_.contains(key)
+                ? ranges_.at(key)
+                : Range{{}, bound(intervals_.sure().of(key).lo), bound(intervals_.sure().of(key).hi + 1)};
         const auto [entry, is_new] = fills_.try_emplace(key);
         Each& fill = entry->second;
         if (is_new) {
             const VarId counter = kernel_.add(Var{"entry", Type::I64, {}, Role::Index});
-            fill = {{{counter, build_.index(0), build_.sub(range.end, range.begin)}}, {}, stage_.place};
+            ExprId entries = build_.sub(range.end, range.begin);
+            if (!intervals_.at_most(range.begin, range.end, 0)) entries = build_.count(range);
+            fill = {{{counter, build_.index(0), entries}}, {}, stage_.place};
             intervals_.define(fill.ranges.front());
         }
         const ExprId position = build_.read(fill.ranges.front().var);

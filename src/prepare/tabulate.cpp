@@ -73,7 +73,8 @@ void tabulate(Kernel& kernel, Intervals& intervals, For& loop, Block& before) {
 
     VarSet listed = reads_of(kernel, arrays);
     std::erase_if(listed, [&](VarId var) { return !moved.contains(var); });
-    if (!listed.empty() && intervals.most_iterations(range) > most_entries / std::ssize(listed)) return;
+    if (!listed.empty() && !intervals.has_at_most({&range, 1}, most_entries / std::ssize(listed), Basis::Bounds))
+        return;
 
     Builder build(kernel);
     const ExprId direction = build.index(range.step);

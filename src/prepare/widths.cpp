@@ -71,7 +71,7 @@ private:
 
     Interval bounds_of(ExprId value, Found& found) {
         found.of_this_call = found.of_this_call || widths_.depends_on_call(value);
-        return intervals_.of(value);
+        return intervals_.sure().of(value);
     }
 
     /// By how much an expression exceeds some earlier value of a scalar, if it is a sum that starts from one.
@@ -106,7 +106,7 @@ private:
         if (const auto step = is_array ? std::nullopt : increment(store.value, store.var, found)) {
             Wide times = 1;
             for (std::size_t i = found.outer_loops; i < loops_.size(); ++i) {
-                times = std::min(too_many, times * intervals_.most_iterations(loops_[i]));
+                times = std::min(too_many, times * intervals_.sure().most_iterations(loops_[i]));
                 found.of_this_call = found.of_this_call || widths_.depends_on_call(loops_[i].begin) ||
                                      widths_.depends_on_call(loops_[i].end);
             }
@@ -181,10 +181,16 @@ Type Widths::holding(const std::vector<ExprId>& values, int least_bytes) {
     Interval bounds;
     for (const ExprId id : values) {
         if (!is_integer(kernel_[id].type)) return Type::I64;
-        bounds = hull(bounds, intervals_.of(id));
+        bounds = hull(bounds, intervals_.estimate.of(id));
         if (depends_on_call(id)) least_bytes = 4;
     }
-    return holding(bounds, least_bytes);
+    const Type type = holding(bounds, least_bytes);
+    const auto fits = [&](ExprId id) {
+        // A type that is no narrower than the value's own is of no use, and so worth no guard.
+        const bool narrows = byte_size(type) < byte_size(kernel_[id].type);
+        return intervals_.within(id, Interval::of_type(type), narrows ? Basis::Widths : Basis::Proof);
+    };
+    return type == Type::I64 || std::ranges::all_of(values, fits) ? type : Type::I64;
 }
 
 Type Widths::holding(Interval bounds, int least_bytes) const {

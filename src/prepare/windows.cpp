@@ -80,8 +80,8 @@ public:
         std::vector<Range> inner = window_.ranges;
         std::erase_if(inner, [&](const Range& range) { return range.var == outer_.var; });
         double inner_terms = 1;
-        for (const Range& range : inner) inner_terms *= static_cast<double>(intervals_.most_iterations(range));
-        const auto outer_terms = static_cast<double>(intervals_.most_iterations(outer_));
+        for (const Range& range : inner) inner_terms *= static_cast<double>(intervals_.estimate.most_iterations(range));
+        const auto outer_terms = static_cast<double>(intervals_.estimate.most_iterations(outer_));
         // The extra stage is nearly free where it joins the pipeline that computes its source.
         const double least_gain = kernel_[source_.var].role == Role::Mutable && !in_loop_ ? 1.5 : 2;
         if (inner_terms * outer_terms < least_gain * (inner_terms + outer_terms)) return {};
@@ -120,10 +120,10 @@ private:
         for (const auto* ranges : {&stage_.ranges, &std::as_const(window_.ranges)}) {
             for (const Range& range : *ranges) {
                 for (const ExprId bound : {range.begin, range.end}) {
-                    if (uses(kernel_, bound, varying_) || kernel_.can_fail(bound) || !intervals_.value(bound))
+                    if (uses(kernel_, bound, varying_) || kernel_.can_fail(bound) || !intervals_.is_fixed(bound))
                         return false;
                 }
-                if (intervals_.most_iterations(range) == 0) return false;
+                if (!intervals_.at_most(range.begin, range.end, -1)) return false;
                 intervals_.define(range);
             }
         }
@@ -134,7 +134,7 @@ private:
             const Expr& node = kernel_[id];
             if (own.contains(node.var) || node.latest) return false;
             for (std::size_t axis = 0; node.op == Op::Load && axis < node.borders.size(); ++axis) {
-                const bool bordered = node.borders[axis] >= Border::Nearest && intervals_.extent(node.var, axis) > 0;
+                const bool bordered = node.borders[axis] >= Border::Nearest && intervals_.has_cells(node.var, axis);
                 if (!bordered && !intervals_.inside(node.args[axis], node.var, axis)) return false;
             }
         }
@@ -152,10 +152,17 @@ private:
                 source_ = load;
                 row_ = *row;
                 outer_ = *outer;
-                return 2 * Wide{intervals_.most_iterations(row_)} >= intervals_.extent(load.var, axis_);
+                return 2 * Wide{intervals_.estimate.most_iterations(row_)} >=
+                       intervals_.estimate.extent(load.var, axis_);
             }
         }
         return false;
+    }
+
+    bool is_as_long(VarId array) {
+        const ExprId extent = kernel_[array].shape[axis_];
+        const ExprId wanted = kernel_[source_.var].shape[axis_];
+        return extent == wanted || intervals_.equals(extent, wanted);
     }
 
     /// The term with something else for each load that slides just as the source does.
@@ -163,8 +170,7 @@ private:
         return Rewriter(kernel_, [&](const Expr& node) {
             const bool slides = node.op == Op::Load && axis_ < node.borders.size() &&
                                 node.args[axis_] == source_.args[axis_] &&
-                                node.borders[axis_] == source_.borders[axis_] &&
-                                intervals_.extent(node.var, axis_) == intervals_.extent(source_.var, axis_);
+                                node.borders[axis_] == source_.borders[axis_] && is_as_long(node.var);
             return slides ? replace(node) : ExprId{};
         })(window_.fold.value);
     }

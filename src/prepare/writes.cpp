@@ -30,7 +30,7 @@ void describe_dense(const Kernel& kernel, Intervals& intervals, const Stage& sta
     }
     write.covers = write.whole_cells = static_cast<double>(elements.size()) == components;
     for (std::size_t i = 0; i < stage.ranges.size(); ++i)
-        write.covers = write.covers && spans_axis(intervals, stage.ranges[i], write.var, write.axes[i]);
+        write.covers = write.covers && spans_axis(kernel, intervals, stage.ranges[i], write.var, write.axes[i]);
 }
 
 /// Notes the elements that the block is sure to set, with `whole` for an axis that one of the loops around spans.
@@ -50,7 +50,7 @@ void find_filled(const Kernel& kernel, Intervals& intervals, const Block& block,
         for (const ExprId subscript : store->subscripts) {
             const auto follows = [&](const Range& range) {
                 return kernel[subscript].op == Op::Read && kernel[subscript].var == range.var &&
-                       spans_axis(intervals, range, var, element.size());
+                       spans_axis(kernel, intervals, range, var, element.size());
             };
             const auto position = std::erase_if(unused, follows) > 0 ? whole : integer_of(kernel, subscript);
             if (!position) break;
@@ -74,11 +74,14 @@ bool fills(const Kernel& kernel, Intervals& intervals, const Stage& stage, VarId
     const std::vector<std::int64_t>& first = *filled.begin();
     double needed = 1;
     for (std::size_t axis = 0; axis < first.size(); ++axis)
-        needed *= first[axis] < 0 ? 1 : static_cast<double>(intervals.extent(var, axis));
+        needed *= first[axis] < 0 ? 1 : static_cast<double>(intervals.estimate.extent(var, axis));
     const auto is_alike = [&](const std::vector<std::int64_t>& element) {
         return std::ranges::equal(element, first, [](auto a, auto b) { return (a < 0) == (b < 0); });
     };
-    return static_cast<double>(std::ranges::count_if(filled, is_alike)) == needed;
+    bool all = static_cast<double>(std::ranges::count_if(filled, is_alike)) == needed;
+    for (std::size_t axis = 0; axis < first.size() && intervals.serves_other_calls(); ++axis)
+        all = all && (first[axis] < 0 || intervals.value(kernel[var].shape[axis]));
+    return all;
 }
 
 /// Whether a cell's stores fill a sub-array or a complex: their first subscript is the same, and later ones are not.
@@ -147,9 +150,9 @@ bool sets_first(const Kernel& kernel, const Block& body, VarId var) {
 
 }  // namespace
 
-bool spans_axis(Intervals& intervals, const Range& range, VarId array, std::size_t axis) {
-    return range.step == 1 && intervals.value(range.begin) == 0 &&
-           intervals.value(range.end) == intervals.extent(array, axis);
+bool spans_axis(const Kernel& kernel, Intervals& intervals, const Range& range, VarId array, std::size_t axis) {
+    return range.step == 1 && intervals.estimate.value(range.begin) == 0 &&
+           intervals.equals(range.end, kernel[array].shape[axis]) && intervals.value(range.begin);
 }
 
 void describe_writes(const Kernel& kernel, Intervals& intervals, Stage& stage) {

@@ -220,7 +220,7 @@ void Checker::bind_parameter(const ast::Parameter& parameter, const Argument& ar
                            "the parameter '" + name.text + "'");
     if (!passed.is_array() && !passed.imag && out_.kernel.tree_size(passed.real) > largest_recursive_argument &&
         out_.is_static(passed.real) && is_recursive()) {
-        if (const auto known = value_in_call(passed.real)) passed.real = out_.build.constant(*known);
+        if (const auto known = fixed_value(passed.real)) passed.real = out_.build.constant(*known);
     }
     if (frame_->assignment_of(name) != nullptr) {
         passed = out_.load(own(out_, passed, name.text));

@@ -92,6 +92,8 @@ private:
     Extents shape(const ast::TypeExpr& type);
     /// Works an expression of sizes and integer parameters out for this call; nothing if there is no call.
     std::optional<Scalar> value_in_call(ir::ExprId expr) const;
+    /// The same for a value that shapes the kernel, which then requires it of every call.
+    std::optional<Scalar> fixed_value(ir::ExprId expr);
     /// A range, with a new variable that is not yet in scope.
     ir::Range range(const ast::Index& index, bool may_descend);
     std::int64_t step(const ast::Expr& expr, bool may_descend);

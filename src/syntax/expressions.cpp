@@ -178,11 +178,26 @@ std::optional<Scalar> Checker::value_in_call(ExprId expr) const {
     return values_ ? ir::known_value(out_.kernel, *values_, expr) : ir::constant_of(out_.kernel, expr);
 }
 
+std::optional<Scalar> Checker::fixed_value(ExprId expr) {
+    const std::optional<Scalar> known = value_in_call(expr);
+    if (!known || ir::constant_of(out_.kernel, expr)) return known;
+    ir::Builder& build = out_.build;
+    const ExprId same = build.convert(Type::I64, build.binary(ir::Op::Eq, expr, build.constant(*known)));
+    std::vector<ir::Requirement>& requirements = out_.kernel.requirements;
+    // Not even a NaN's own call would meet that.
+    if (value_in_call(same) == Scalar::integer(Type::I64, 1) &&
+        std::ranges::count(requirements, same, &ir::Requirement::left) == 0) {
+        requirements.push_back({same, build.index(1), out_.place,
+                                "the kernel was compiled for another value here, which must be a constant"});
+    }
+    return known;
+}
+
 std::int64_t Checker::step(const Expr& expr, bool may_descend) {
     const ExprId stride = integer(expr, "a step");
     if (!out_.is_static(stride))
         fail(expr.place, "the step after 'by' must be made of constants, sizes and the kernel's integer parameters");
-    const std::optional<Scalar> known = value_in_call(stride);
+    const std::optional<Scalar> known = fixed_value(stride);
     const std::int64_t amount = known && !out_.undecided ? known->as_int() : 1;
     if (amount == 0) fail(expr.place, "the step after 'by' must not be 0");
     if (amount < 0 && !may_descend)

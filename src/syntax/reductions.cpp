@@ -166,7 +166,7 @@ std::int64_t Checker::median_count(const ast::Index& index, const ir::Range& ran
              "'median' takes a constant count, so the length of its range must be made of constants, sizes and the "
              "kernel's integer parameters");
     }
-    const std::optional<Scalar> known = value_in_call(length);
+    const std::optional<Scalar> known = fixed_value(length);
     if (!known || out_.undecided || (index.step && !values_)) return 1;
     const std::int64_t count = known->as_int() <= 0 ? 0 : (known->as_int() - 1) / range.step + 1;
     if (count % 2 == 0) {

@@ -175,7 +175,7 @@ void Checker::check(const ast::If& branch) {
         arm.setup = out_.capture([&] { arm.condition = condition(source.condition); });
         std::optional<Scalar> known = ir::constant_of(out_.kernel, arm.condition);
         if (!known && out_.is_static(arm.condition) && is_recursive()) {
-            known = value_in_call(arm.condition);
+            known = fixed_value(arm.condition);
             out_.undecided = out_.undecided || !known;
         }
         if (known) {

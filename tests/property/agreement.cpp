@@ -14,18 +14,19 @@ bool is_failed_check(const Error& error) {
     return testing::Matches(testing::ContainsRegex("^assertion failed|(reads|writes) index "))(error.message());
 }
 
-std::string run_disagreement(const Outcome& expected, driver::Job& job, double tolerance) {
+}  // namespace
+
+std::string run_disagreement(const Outcome& expected, double tolerance, const std::function<NamedArrays()>& run) {
+    NamedArrays results;
     try {
-        job.run();
+        results = run();
     } catch (const Error& error) {
         if (expected.error && is_failed_check(error)) return "";
         return std::string("it failed, unlike the interpreter:\n") + error.what();
     }
     if (expected.error) return std::string("it ran to the end, but the interpreter failed:\n") + expected.error->what();
-    return harness::mismatch(expected.results, job.results(), tolerance).value_or("");
+    return harness::mismatch(expected.results, results, tolerance).value_or("");
 }
-
-}  // namespace
 
 Outcome interpret(const ir::Call& call) {
     try {
@@ -51,10 +52,14 @@ std::string disagreement(const Outcome& expected, const ir::Call& call, const dr
         if (expected.error && is_failed_check(error)) return "";
         return std::string("it could not be prepared:\n") + error.what();
     }
-    std::string fault = run_disagreement(expected, *job, tolerance);
+    const auto run = [&] {
+        job->run();
+        return job->results();
+    };
+    std::string fault = run_disagreement(expected, tolerance, run);
     if (!fault.empty()) return fault;
     // The second run starts from whatever the first left in the buffers.
-    fault = run_disagreement(expected, *job, tolerance);
+    fault = run_disagreement(expected, tolerance, run);
     return fault.empty() ? "" : "on its second run only: " + fault;
 }
 

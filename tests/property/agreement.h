@@ -2,6 +2,7 @@
 
 // Comparing a compiled target with the interpreter.
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -19,6 +20,9 @@ Outcome interpret(const ir::Call& call);
 
 /// On OpenCL the plan is the H100's.
 driver::Options options_for(driver::Target target, const std::string& schedule = "");
+
+/// How one run, which gives its results, departs from `expected`; empty if it does not.
+std::string run_disagreement(const Outcome& expected, double tolerance, const std::function<NamedArrays()>& run);
 
 /// Runs the call twice, and says how either run departs from `expected`; empty if neither does. Where `expected` is a
 /// failure, any failed access or assertion agrees with it, since cells run in no set order.

@@ -11,6 +11,7 @@
 #include "guard.h"
 #include "harness/seeded.h"
 #include "io/result_files.h"
+#include "variants.h"
 
 namespace tegula::property {
 namespace {
@@ -28,10 +29,12 @@ driver::Options random_options(Choices& choices, const Route& route) {
     return options;
 }
 
-std::string check(const RandomCase& random, const Route& route, const Trial& trial) {
+std::string check(const RandomCase& random, const Route& route, const Trial& trial, std::optional<Variants>& variants) {
     try {
         const ir::Call call = call_of(random, trial);
         if (route.compile_only) return cuda_complaint(call, trial.options, "sm_90");
+        if (random.steering && !variants) variants.emplace(call_of(random, *random.steering), trial.options);
+        if (variants) return variants->disagreement(call, random.sample.tolerance);
         return disagreement(interpret(call), call, trial.options, random.sample.tolerance);
     } catch (const std::exception& error) {
         return std::string("it was refused:\n") + error.what();
@@ -39,8 +42,9 @@ std::string check(const RandomCase& random, const Route& route, const Trial& tri
 }
 
 std::string describe(const RandomCase& random, const Trial& trial) {
-    return fmt::format("seed {}\n{}arguments: {}\noptions: {}\n", random.seed, random.sample.source, trial.words,
-                       flags_of(trial.options));
+    const std::string steered = random.steering ? "\nplanned for: " + random.steering->words : "";
+    return fmt::format("seed {}\n{}arguments: {}\noptions: {}\n", random.seed, random.sample.source,
+                       trial.words + steered, flags_of(trial.options));
 }
 
 /// Saves the call's arrays, and gives the words that name them.
@@ -81,8 +85,13 @@ RandomCase make_case(const Family& family, const Route& route, const Recipe& rec
     for (int call = 0; call < route.calls; ++call) {
         // Each schedule serves a grid with room for tiles, and then an awkward one.
         const bool roomy = call % 2 == 0;
-        if (roomy) options = random_options(choices, route);
+        if (roomy && (call == 0 || !route.plans_once)) options = random_options(choices, route);
         random.trials.push_back({random_arguments(choices, random.sample, roomy, most_updates), options, call});
+    }
+    if (route.plans_once) {
+        const bool roomy = !choices.chance(20);
+        random.steering = {random_arguments(choices, random.sample, roomy, most_updates), options};
+        random.trials.push_back({random.steering->words, options, route.calls});
     }
     random.simplifiable = choices.simplifiable();
     return random;
@@ -97,10 +106,11 @@ ir::Call call_of(const RandomCase& random, const Trial& trial) {
 }
 
 std::optional<Fault> first_fault(const RandomCase& random, const Route& route) {
+    std::optional<Variants> variants;
     for (const Trial& trial : random.trials) {
         note_for_crash(describe(random, trial));
         if (number_setting("TEGULA_TEST_VERBOSE", 0) != 0) fmt::print(stderr, "{}\n", describe(random, trial));
-        const std::string description = check(random, route, trial);
+        const std::string description = check(random, route, trial, variants);
         if (!description.empty()) return Fault{trial, description};
     }
     return std::nullopt;

@@ -19,7 +19,8 @@ struct Route {
     std::string name;
     driver::Target target = driver::Target::Cpu;
     bool compile_only = false;
-    int calls = 1;  ///< For each program; many where a call seldom needs another compilation.
+    int calls = 1;            ///< For each program; many where a call seldom needs another compilation.
+    bool plans_once = false;  ///< One more call steers a plan for any size, whose variants then run all the calls.
 };
 
 /// One set of arguments and options.
@@ -32,6 +33,7 @@ struct Trial {
 struct RandomCase {
     Sample sample;
     std::vector<Trial> trials;
+    std::optional<Trial> steering;
     std::uint64_t seed = 0;
     /// The decisions that a shrinker could make plain.
     std::vector<std::uint64_t> simplifiable;

@@ -37,12 +37,16 @@ std::vector<Campaign> campaigns() {
     const Route opencl{"opencl", Target::OpenCl, false, 2};
     const Route cuda{"cuda", Target::Cuda, false, 4};
     const Route nvrtc{"nvrtc", Target::Cuda, true, 1};
+    const Route cpu_sizes{"cpu_sizes", Target::Cpu, false, 12, true};
+    const Route opencl_sizes{"opencl_sizes", Target::OpenCl, false, 12, true};
+    const Route cuda_sizes{"cuda_sizes", Target::Cuda, false, 12, true};
     std::vector<Campaign> all;
     for (const Family& family : families()) {
         const int weight = family.name == "stencil" ? 2 : 1;
         all.insert(
             all.end(),
             {{family, cpu, 2 * weight}, {family, opencl, weight}, {family, cuda, 2 * weight}, {family, nvrtc, weight}});
+        all.insert(all.end(), {{family, cpu_sizes, 1}, {family, opencl_sizes, 1}, {family, cuda_sizes, 1}});
     }
     return all;
 }
