@@ -122,7 +122,7 @@ private:
             constexpr std::int64_t trial_turns = 1024;
             const auto turns = static_cast<std::int64_t>(std::min<Wide>(whole.left(), trial_turns));
             const plan::Report report = driver::Planned(chunk_of(piece, whole, turns).outlined.call, machine->device(),
-                                                        machine->options().schedule)
+                                                        machine->options().schedule, {.with_rivals = false})
                                             .plan.report;
             ready.pace.turn_seconds = report.predicted_seconds / static_cast<double>(turns);
             for (const plan::KernelReport& kernel : report.kernels) {
