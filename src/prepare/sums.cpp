@@ -72,7 +72,7 @@ bool suits_an_axis(const Kernel& kernel, Intervals& intervals, const Range& rang
 
 /// `before` are the statements of the cell that precede the reduction.
 bool is_projection(const Kernel& kernel, Intervals& intervals, const Each& cells, const Block& before,
-                   const Each& reduction) {
+                   const Each& reduction, bool must_stream) {
     const Accesses accesses(kernel, intervals, cells.ranges, cells.body);
     double terms = 1;
     for (const Range& range : reduction.ranges) {
@@ -93,7 +93,8 @@ bool is_projection(const Kernel& kernel, Intervals& intervals, const Each& cells
     };
     return terms > short_reduction && !totals.empty() && outer_writes(before).empty() &&
            !declares_array(kernel, before) && !declares_array(kernel, reduction.body) &&
-           std::ranges::all_of(totals, is_total) && streaming_load(kernel, all, reduction.body) != nullptr &&
+           std::ranges::all_of(totals, is_total) &&
+           (!must_stream || streaming_load(kernel, all, reduction.body) != nullptr) &&
            std::ranges::all_of(all, [&](const Range& range) { return is_bounded(intervals, range); }) &&
            std::ranges::all_of(cells.ranges, [&](const Range& r) { return suits_an_axis(kernel, intervals, r); });
 }
@@ -136,11 +137,11 @@ Block cut_into_blocks(Kernel& kernel, Intervals& intervals, const Range& range, 
 
 }  // namespace
 
-Block take_projection(Kernel& kernel, Intervals& intervals, Each& each) {
+Block take_projection(Kernel& kernel, Intervals& intervals, Each& each, bool must_stream) {
     const auto first = std::ranges::find_if(each.body, [](const Stmt& stmt) { return !blocks_of(stmt).empty(); });
     if (first == each.body.end() || as<Each>(*first) == nullptr) return {};
     Each sweep{each.ranges, {each.body.begin(), first}, each.place};
-    if (!is_projection(kernel, intervals, each, sweep.body, *as<Each>(*first))) return {};
+    if (!is_projection(kernel, intervals, each, sweep.body, *as<Each>(*first), must_stream)) return {};
 
     Builder build(kernel);
     Each reduction = std::move(*as<Each>(*first));

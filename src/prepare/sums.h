@@ -8,8 +8,8 @@ namespace tegula::prepare {
 
 /// Turns a reduction along whole axes of an array, as in a matrix-vector product, into an Each over all of its elements
 /// that updates one total for each cell. Gives the statements that must come before `each`, which then reads those
-/// totals; none if it has no such reduction left.
-ir::Block take_projection(ir::Kernel& kernel, Intervals& intervals, ir::Each& each);
+/// totals; none if it has no such reduction left. Unless it `must_stream`, any long reduction will do.
+ir::Block take_projection(ir::Kernel& kernel, Intervals& intervals, ir::Each& each, bool must_stream = true);
 
 /// The variables of the ranges that a store's subscripts are, if they are just some of those, each once.
 std::optional<ir::VarSet> kept_indices(const ir::Kernel& kernel, const std::vector<ir::Range>& ranges,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "ranks/placement.h"
 #include "support/memory.h"
@@ -47,20 +48,27 @@ private:
     std::map<Member, std::set<std::int64_t>> holders_;
 };
 
+struct Refusal : Error {
+    using Error::Error;
+};
+
 [[noreturn]] void refuse(const Survey& survey, const Fault& fault) {
     if (fault.stage == nullptr || !fault.stage->place.file) {
-        throw Error(fmt::format("kernel '{}' cannot be split between ranks, since {} {}; run it on one rank",
-                                survey.kernel().name, fault.stage == nullptr ? "it" : "a statement", fault.reason));
+        throw Refusal(fmt::format("kernel '{}' cannot be split between ranks, since {} {}; run it on one rank",
+                                  survey.kernel().name, fault.stage == nullptr ? "it" : "a statement", fault.reason));
     }
-    throw Error(fault.stage->place,
-                fmt::format("this statement cannot be split between ranks, since it {}; run the kernel on one rank",
-                            fault.reason));
+    throw Refusal(fault.stage->place,
+                  fmt::format("this statement cannot be split between ranks, since it {}; run the kernel on one rank",
+                              fault.reason));
 }
 
 class Chooser {
 public:
     explicit Chooser(Survey& survey)
         : survey_(survey), kernel_(survey.call.kernel), subscripts_(survey), placer_{survey, subscripts_} {
+        for (const Stage& stage : survey.stages) {
+            if (stage.is_in_loop) placer_.read_in_loops.insert(stage.reads.begin(), stage.reads.end());
+        }
         find_families();
         join_classes();
     }
@@ -158,10 +166,22 @@ private:
             refuse(survey_, first != survey_.stages.end() ? Fault{&*first, "runs in order, one element at a time"}
                                                           : Fault{nullptr, "has no statement over many cells"});
         }
-        placer_.grid_rank = subscripts_.large_ranges(*main);
+        // A window's index may be one of the stage's too, so its arrays say how many axes the grid has.
+        const int large_ranges = subscripts_.large_ranges(*main);
+        int most_axes = 0;
+        for (const Access& access : main->accesses)
+            most_axes = std::max(most_axes, subscripts_.large_axes(access.array));
+        placer_.grid_rank = most_axes > 0 ? std::min(large_ranges, most_axes) : large_ranges;
+        std::vector<std::size_t> longest(main->ranges.size());
+        std::iota(longest.begin(), longest.end(), 0);
+        std::erase_if(longest,
+                      [&](std::size_t i) { return large_ranges > 0 && !subscripts_.is_large(main->ranges[i]); });
+        std::ranges::stable_sort(longest, std::greater<>(),
+                                 [&](std::size_t i) { return survey_.intervals.most_iterations(main->ranges[i]); });
+        if (large_ranges > placer_.grid_rank) longest.resize(placer_.grid_rank);
+        std::ranges::sort(longest);
         std::vector<Candidate> candidates;
-        for (std::size_t i = 0; i < main->ranges.size(); ++i) {
-            if (placer_.grid_rank > 0 && !subscripts_.is_large(main->ranges[i])) continue;
+        for (const std::size_t i : longest) {
             Dimension& dimension = candidates.emplace_back(candidate_of(classes_.root(member_of(*main, i)))).dimension;
             const VarSet sizes = reads_of(
                 kernel_, dimension.arrays.empty()
@@ -311,14 +331,26 @@ private:
     Classes classes_;
 };
 
-}  // namespace
-
-std::shared_ptr<const Survey> survey_of(const Call& call) {
-    auto survey = std::make_shared<Survey>(normalise(call));
+std::shared_ptr<const Survey> with_dimensions(Normalised normalised) {
+    auto survey = std::make_shared<Survey>(std::move(normalised));
     if (!Chooser(*survey).choose(true)) return survey;
     survey = std::make_shared<Survey>(static_cast<const Normalised&>(*survey));
     Chooser(*survey).choose(false);
     return survey;
+}
+
+}  // namespace
+
+std::shared_ptr<const Survey> survey_of(const Call& call) {
+    try {
+        return with_dimensions(normalise(call, false));
+    } catch (const Refusal& refusal) {
+        try {
+            return with_dimensions(normalise(call, true));
+        } catch (const Refusal&) {
+            throw Error(refusal);
+        }
+    }
 }
 
 }  // namespace tegula::ranks

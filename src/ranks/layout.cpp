@@ -14,6 +14,23 @@ Needs piece_needs(const Piece& piece, Demand& demand) {
     return Division::needs_of(piece, demand, demand.own_cells(kept));
 }
 
+/// Lengthens the windows that cut long rows to whole vectors, so that every row starts as the first does.
+void align_rows(const Kernel& kernel, Demand& demand) {
+    constexpr std::int64_t row_multiple = 16;
+    constexpr std::int64_t long_row = 512;
+    for (const auto& [array, member] : demand.share().dimension->arrays) {
+        const Cells window = demand.window(array);
+        if (member.axis == 0 || member.axis + 1 < kernel[array].shape.size() || window.size() < long_row ||
+            member.extent < demand.share().dimension->levels[member.level].end)
+            continue;
+        const std::int64_t more = (row_multiple - window.size() % row_multiple) % row_multiple;
+        const Span span = window.spans().front();
+        demand.hold({{array, span.end + more <= member.extent
+                                 ? Span{span.end, span.end + more}
+                                 : Span{std::max<std::int64_t>(0, span.begin - more), span.begin}}});
+    }
+}
+
 Cells need_of(const Needs& needs, VarId array) {
     const auto found = needs.find(array);
     return found == needs.end() ? Cells{} : found->second;
@@ -28,6 +45,7 @@ Layout::Layout(const Division& division, std::int64_t rank)
         Demand& demand = demands_.try_emplace(dimension, *division.survey, dimension, share).first->second;
         for (const auto& [array, member] : share.dimension->arrays) demand.hold({{array, share.own(array)}});
         for (std::size_t i = 0; i < needs_.size(); ++i) needs_[i][dimension] = piece_needs(division.pieces[i], demand);
+        align_rows(division.survey->kernel(), demand);
     }
 }
 

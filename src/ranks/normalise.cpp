@@ -62,18 +62,11 @@ void name_values(Kernel& kernel) {
     }
 }
 
-void define(prepare::Intervals& intervals, const Stmt& stmt) {
-    if (const auto* let = as<Let>(stmt)) intervals.define(*let);
-    if (const auto* loop = as<For>(stmt)) intervals.define(loop->range);
-    if (const auto* each = as<Each>(stmt)) {
-        for (const Range& range : each->ranges) intervals.define(range);
-    }
-}
-
 /// Shapes the statements outside cells.
 class Arranger {
 public:
-    Arranger(Kernel& kernel, prepare::Intervals& intervals) : kernel_(kernel), intervals_(intervals) {}
+    Arranger(Kernel& kernel, prepare::Intervals& intervals, bool frees_sums)
+        : kernel_(kernel), intervals_(intervals), frees_sums_(frees_sums) {}
 
     Block arrange(Block block) {
         Block out;
@@ -84,8 +77,7 @@ public:
             define(intervals_, stmt);
             if (auto* each = as<Each>(stmt)) {
                 while (absorb_inner(*each)) define(intervals_, stmt);
-                for (Block sweep;
-                     !has_short_rows(*each) && !(sweep = prepare::take_projection(kernel_, intervals_, *each)).empty();)
+                for (Block sweep; !(sweep = take_sum(*each)).empty();)
                     std::ranges::move(arrange(std::move(sweep)), std::back_inserter(out));
             } else {
                 for (Block* inner : blocks_of(stmt)) *inner = arrange(std::move(*inner));
@@ -114,25 +106,36 @@ private:
         return Builder(kernel_).read(let.var);
     }
 
-    /// Whether the cell's first reduction is short, and stays within sub-arrays that the cell picks. A plan keeps such
-    /// a one in its cell.
-    bool has_short_rows(const Each& each) {
+    /// The statements that must come before `each`, if its first reduction is to be a stage of its own.
+    Block take_sum(Each& each) {
         const auto first = std::ranges::find_if(each.body, [](const Stmt& stmt) { return as<Each>(stmt) != nullptr; });
-        if (first == each.body.end()) return true;
+        if (first == each.body.end()) return {};
         const Each& reduction = *as<Each>(*first);
+        const auto is_index_of = [&](const Each& of, ExprId subscript) {
+            return kernel_[subscript].op == Op::Read &&
+                   std::ranges::count(of.ranges, kernel_[subscript].var, &Range::var) > 0;
+        };
+        bool crosses_rows = false;
+        bool crosses_own_rows = false;
+        for (const ExprId id : all_exprs(kernel_, reduction.body)) {
+            const Expr& load = kernel_[id];
+            if (load.op != Op::Load || !is_index_of(reduction, load.args.front())) continue;
+            crosses_rows = true;
+            crosses_own_rows =
+                crosses_own_rows || std::ranges::any_of(load.args, [&](ExprId arg) { return is_index_of(each, arg); });
+        }
+        // A plan keeps a short sum within the cell's own rows in the cell.
         const auto is_short = [&](const Range& range) {
             return intervals_.most_iterations(range) <= longest_short_row;
         };
-        const auto picks_row = [&](ExprId id) {
-            const Expr& load = kernel_[id];
-            const auto is_index_of = [&](const Each& of, ExprId arg) {
-                return std::ranges::count(of.ranges, kernel_[arg].var, &Range::var) > 0;
-            };
-            return load.op == Op::Load && is_index_of(reduction, load.args.front()) &&
-                   std::ranges::any_of(load.args, [&](ExprId arg) { return is_index_of(each, arg); });
+        const auto cells_of = [&](const Each& of) {
+            double cells = 1;
+            for (const Range& range : of.ranges) cells *= static_cast<double>(intervals_.most_iterations(range));
+            return cells;
         };
-        return std::ranges::all_of(reduction.ranges, is_short) &&
-               std::ranges::none_of(all_exprs(kernel_, reduction.body), picks_row);
+        const bool is_freed = frees_sums_ && crosses_rows && cells_of(reduction) > cells_of(each);
+        if (!is_freed && !crosses_own_rows && std::ranges::all_of(reduction.ranges, is_short)) return {};
+        return prepare::take_projection(kernel_, intervals_, each, !is_freed);
     }
 
     /// Joins an Each whose only statement is an Each over sizes with that one.
@@ -151,6 +154,7 @@ private:
 
     Kernel& kernel_;
     prepare::Intervals& intervals_;
+    bool frees_sums_;
 };
 
 class CheckWriter {
@@ -255,14 +259,22 @@ void sink_declarations(const Kernel& kernel, Block& block) {
 
 }  // namespace
 
-Normalised normalise(const Call& call) {
+void define(prepare::Intervals& intervals, const Stmt& stmt) {
+    if (const auto* let = as<Let>(stmt)) intervals.define(*let);
+    if (const auto* loop = as<For>(stmt)) intervals.define(loop->range);
+    if (const auto* each = as<Each>(stmt)) {
+        for (const Range& range : each->ranges) intervals.define(range);
+    }
+}
+
+Normalised normalise(const Call& call, bool frees_sums) {
     Normalised out{call};
     Kernel& kernel = out.call.kernel;
     name_values(kernel);
     prepare::inline_indices(kernel);
     prepare::name_rounded_sizes(out.call);
     prepare::Intervals intervals(out.call);
-    kernel.body = Arranger(kernel, intervals).arrange(std::move(kernel.body));
+    kernel.body = Arranger(kernel, intervals, frees_sums).arrange(std::move(kernel.body));
     kernel.body = CheckWriter(out, intervals).write(std::move(kernel.body));
     prepare::prune(kernel);
     sink_declarations(kernel, kernel.body);

@@ -4,8 +4,12 @@
 
 #include "ir/call.h"
 #include "ir/walk.h"
+#include "prepare/intervals.h"
 
 namespace tegula::ranks {
+
+/// Notes the bounds of the Let or the counters that a statement introduces.
+void define(prepare::Intervals& intervals, const ir::Stmt& stmt);
 
 /// A call in the form that is surveyed and cut. It means what the original does.
 ///
@@ -23,6 +27,8 @@ struct Normalised {
     ir::VarSet bordered;
 };
 
-Normalised normalise(const ir::Call& call);
+/// With `frees_sums`, so is any sum in a cell over the whole length of an array, such as the misfit of each shift of a
+/// picture. That lets the sum be cut, but seldom runs as fast.
+Normalised normalise(const ir::Call& call, bool frees_sums);
 
 }  // namespace tegula::ranks

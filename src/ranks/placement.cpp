@@ -150,7 +150,7 @@ private:
             if (subscripts_.sweeps(access_of(footprint), footprint.axis, nullptr)) refuse(footprint);
             listed.push_back(&footprint);
         }
-        if (listed.empty()) return;
+        if (listed.empty()) return place_record();
         const std::vector<Footprint*> loads = listed;
         for (Footprint& footprint : placement_.footprints) {
             if (!access_of(footprint).load) listed.push_back(&footprint);
@@ -160,6 +160,18 @@ private:
             if (!placer_.fetch(stage_, access_of(*load))) refuse(*load);
             placed.to_fetch.insert(access_of(*load).load);
         }
+    }
+
+    /// A time loop may record a few fixed cells. Their owner does that alone, or else all would have to compute them.
+    void place_record() {
+        const auto is_read = [&](VarId var) { return placer_.read_in_loops.contains(var); };
+        if (!stage_.is_in_loop || placement_.footprints.empty() || uncut_.empty() || uncut_ != stage_.writes ||
+            std::ranges::any_of(uncut_, is_read) || !placed.held_whole.empty())
+            return;
+        const Placement unanchored = placement_;
+        std::vector<Footprint*> all;
+        for (Footprint& footprint : placement_.footprints) all.push_back(&footprint);
+        if (!share_position(all, false) || !fold(all) || !find_totals()) placement_ = unanchored;
     }
 
     /// Anchors the stage, if the footprints all lie around one position that each cell knows from its start.
@@ -176,7 +188,7 @@ private:
         }
         Builder build(kernel_);
         placement_.anchor = build.add(first.position, build.index(first.offsets.begin));
-        placement_.cells = everywhere;
+        placement_.cells = subscripts_.hull(placement_.anchor);
         const auto is_known = [&](VarId var) {
             return std::ranges::count(stage_.ranges, var, &Range::var) > 0 ||
                    (!stage_.locals.contains(var) && !placer_.cut.contains(var) && !stage_.writes.contains(var));

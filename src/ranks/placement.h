@@ -32,6 +32,7 @@ struct Placer {
     /// An array with this many large axes is a grid, and no rank may hold it whole. One with fewer is a mere profile.
     int grid_rank = 1;
     ir::VarSet cut;  ///< The arrays in any Candidate.
+    ir::VarSet read_in_loops;
 
     double bytes_of(ir::VarId array) const;
     /// Throws a Fault.

@@ -125,10 +125,12 @@ std::int64_t reach_of(const Division& division, const Piece& piece, std::size_t 
     demand.pass_back(*piece.loop, 1, needs);
     std::int64_t reach = 0;
     for (const auto& [array, cells] : own) {
-        for (const Span span : needs[array].spans()) {
-            if (cells.empty() || !Cells(span).contains(cells) || !piece.writes.contains(array)) continue;
-            reach = std::max({reach, cells.hull().begin - span.begin, span.end - cells.hull().end});
-        }
+        if (cells.empty() || !piece.writes.contains(array)) continue;
+        // Cells far away are fixed ones, which no halo grows towards.
+        const Span cell = cells.hull();
+        const std::int64_t around = extent / 4 + 8;
+        const Span halo = (needs[array] & Span{cell.begin - around, cell.end + around}).hull();
+        reach = std::max({reach, cell.begin - halo.begin, halo.end - cell.end});
     }
     return reach;
 }
@@ -159,6 +161,7 @@ Workload Split::workload(const Choice& choice) const {
     Workload workload{std::move(accountant.phases)};
     std::vector<VarId> held = survey_->kernel().inputs;
     for (const Result& result : survey_->kernel().results) held.push_back(result.var);
+    std::erase_if(held, [&](VarId var) { return survey_->kernel()[var].shape.empty(); });
     for (const VarId var : held) workload.bytes += layout.bytes_of(var, layout.window(var));
     return workload;
 }

@@ -18,6 +18,36 @@ constexpr std::int64_t longest_harmless_loop = 1 << 12;
 constexpr std::int64_t most_turns_before_break = 10000;
 constexpr std::int64_t turns_before_break = 64;
 
+/// Bounds the integer variables that are only ever set, by all that they are set to. A shift that a search has found
+/// then needs no more of a halo than the search's radius.
+void limit_integers(const Kernel& kernel, prepare::Intervals& intervals) {
+    // Each round can follow a value through one more variable.
+    constexpr int rounds = 3;
+    for (int round = 0; round < rounds; ++round) {
+        std::map<VarId, prepare::Interval> held;
+        std::vector<Copy> copies;
+        walk(kernel.body, [&](const Stmt& stmt) {
+            define(intervals, stmt);
+            if (const auto* copy = as<Copy>(stmt); copy != nullptr && is_integer(kernel[copy->to].type))
+                copies.push_back(*copy);
+            const auto* store = as<Store>(stmt);
+            if (store == nullptr || !is_integer(kernel[store->var].type)) return;
+            const prepare::Interval any = prepare::Interval::of_type(kernel[store->var].type);
+            held[store->var] = hull(held[store->var], store->update == Update::Set ? intervals.of(store->value) : any);
+        });
+        for (bool grew = true; std::exchange(grew, false);) {
+            for (const Copy& copy : copies) {
+                const Var& from = kernel[copy.from];
+                const prepare::Interval wider =
+                    hull(held[copy.to],
+                         from.role == Role::Mutable ? held[copy.from] : prepare::Interval::of_type(from.type));
+                grew = std::exchange(held[copy.to], wider) != wider || grew;
+            }
+        }
+        for (const auto& [var, interval] : held) intervals.limit(var, interval);
+    }
+}
+
 class Surveyor {
 public:
     explicit Surveyor(Survey& survey) : survey_(survey), kernel_(survey.call.kernel), intervals_(survey.intervals) {
@@ -27,7 +57,7 @@ public:
         });
     }
 
-    void visit(const Block& block, double runs) {
+    void visit(const Block& block, double runs, bool in_loop) {
         VarSet just_declared;
         for (const Stmt& stmt : block) {
             if (const auto* declare = as<Declare>(stmt)) {
@@ -36,13 +66,14 @@ public:
             }
             if (is_stage(stmt)) {
                 add_stage(stmt, runs);
+                survey_.stages.back().is_in_loop = in_loop;
                 note_formulas(survey_.stages.back(), just_declared);
             } else if (const auto* loop = as<For>(stmt)) {
                 intervals_.define(loop->range);
                 survey_.counters[loop] = intervals_.of(Builder(kernel_).read(loop->range.var));
-                visit(loop->body, runs * static_cast<double>(std::max<std::int64_t>(1, expect_turns(*loop))));
+                visit(loop->body, runs * static_cast<double>(std::max<std::int64_t>(1, expect_turns(*loop))), true);
             } else {
-                for (const Block* inner : blocks_of(stmt)) visit(*inner, runs);
+                for (const Block* inner : blocks_of(stmt)) visit(*inner, runs, in_loop);
             }
             just_declared.clear();
         }
@@ -208,7 +239,8 @@ private:
 }  // namespace
 
 Survey::Survey(Normalised normalised) : Normalised(std::move(normalised)) {
-    Surveyor(*this).visit(call.kernel.body, 1);
+    limit_integers(call.kernel, intervals);
+    Surveyor(*this).visit(call.kernel.body, 1, false);
 }
 
 const Stage* Survey::stage_at(const Stmt& stmt) const {

@@ -72,6 +72,7 @@ struct Stage {
     bool checks = false;
     /// It has a loop that might not end on stale values.
     bool is_wary = false;
+    bool is_in_loop = false;
     double cells = 1;  ///< Over all the turns of the loops around it.
     std::vector<Placement> along;
 };

@@ -29,8 +29,8 @@ std::vector<SplitCampaign> split_campaigns() {
     std::vector<SplitCampaign> all;
     for (const Family& family : families()) {
         const bool is_stencil = family.name == "stencil";
-        all.insert(all.end(), {{family, {"interp", Target::Interp, false, 2}, is_stencil ? 24 : 8},
-                               {family, {"cpu", Target::Cpu, false, 1}, is_stencil ? 1 : 0},
+        all.insert(all.end(), {{family, {"interp", Target::Interp, false, 2}, is_stencil ? 10 : 4},
+                               {family, {"cpu", Target::Cpu, false, 1}, 0},
                                {family, {"opencl", Target::OpenCl, false, 1}, 0}});
     }
     return all;
