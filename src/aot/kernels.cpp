@@ -98,6 +98,7 @@ bool has_instructions() {{ return true; }}
 #pragma GCC diagnostic push
 {warnings}#pragma GCC push_options
 #pragma GCC optimize("wrapv", "no-strict-aliasing", "fp-contract=fast", "no-math-errno", "no-trapping-math")
+#pragma GCC optimize("no-exceptions")
 #ifdef TG_SSE4_1
 #pragma GCC target("{features}")
 #endif

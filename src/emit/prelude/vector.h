@@ -381,6 +381,17 @@ TG_INLINE void store_streaming(T* address, V value) {
 #endif
 #endif
     }
+    // A caller's array from malloc is aligned only so far.
+    if constexpr (sizeof(V) > 16) {
+        if ((u64)address % 16 == 0) {
+            const auto words = (Words)value;
+            TG_EACH_LANE((int)sizeof(V) / 16) {
+                store_streaming((long long*)address + 2 * lane,
+                                Vector<long long, 2>{words[2 * lane], words[2 * lane + 1]});
+            }
+            return;
+        }
+    }
 #endif
     store(address, value);
 }
