@@ -13,8 +13,41 @@ using namespace ir;
 /// call, and where that is at the ends of the grid, the border costs the interior nothing.
 Basis Bounds::basis_for(Border border, ExprId subscript) const {
     if (border == Border::Checked || !intervals_.serves_other_calls()) return Basis::Bounds;
-    const auto is_index = [&](VarId var) { return indices.contains(var); };
+    const auto is_index = [&](VarId var) { return std::ranges::count(cells, var, &Range::var) > 0; };
     return std::ranges::any_of(reads_of(build_.kernel, subscript), is_index) ? Basis::Proof : Basis::Values;
+}
+
+/// Whether a subscript that resamples the grid comes near the end of its axis, and for other sizes might pass it.
+bool Bounds::hangs_on_parity(ExprId subscript, VarId array, std::size_t axis) {
+    constexpr Wide near = 64;
+    const Kernel& kernel = build_.kernel;
+    bool resamples = false;
+    for (const ExprId id : all_exprs(kernel, std::vector{subscript})) {
+        const Expr& node = kernel[id];
+        const bool scales =
+            (node.op == Op::Mul || node.op == Op::FloorDiv || node.op == Op::Shr) && integer_of(kernel, node.args[1]);
+        if (!scales && !node.args.empty() && node.op != Op::Add && node.op != Op::Sub) return false;
+        if (node.op == Op::Read && kernel[node.var].role == Role::Value) return false;
+        resamples = resamples || scales;
+    }
+    const auto is_open = [&](VarId input) {
+        return kernel[input].shape.empty() && !call->arguments.at(kernel[input].name).data;
+    };
+    if (!resamples || integer_of(kernel, kernel[array].shape[axis]) || std::ranges::any_of(kernel.inputs, is_open) ||
+        intervals_.estimate.of(subscript).hi + near < intervals_.estimate.extent(array, axis))
+        return false;
+    Intervals in_any_call(*call, Liberties{.bounds = true});
+    for (const std::vector<Range>* ranges : {&cells, &loops}) {
+        for (const Range& range : *ranges) in_any_call.define(range);
+    }
+    return !in_any_call.inside(subscript, array, axis, Basis::Proof);
+}
+
+bool Bounds::is_inside(ExprId subscript, VarId array, std::size_t axis, Border border,
+                       std::span<const ExprId> conditions) {
+    if (!intervals_.inside(subscript, array, axis, basis_for(border, subscript), conditions)) return false;
+    const bool may_keep_border = border >= Border::Nearest && call != nullptr && !intervals_.serves_other_calls();
+    return !may_keep_border || cells.empty() || !hangs_on_parity(subscript, array, axis);
 }
 
 /// A constant, unless the code serves calls of both kinds.
@@ -63,15 +96,14 @@ ExprId Bounds::load(Expr load, Block& out) {
         Border& border = load.borders[axis];
         ExprId& subscript = load.args[axis];
         const ExprId fill = border == Border::Constant ? fills[next_fill++] : ExprId{};
-        const Basis basis = basis_for(border, subscript);
         if (unreachable || (border == Border::Inside && intervals_.serves_other_calls()) ||
-            intervals_.inside(subscript, load.var, axis, basis)) {
+            is_inside(subscript, load.var, axis, border)) {
             border = Border::Inside;
             continue;
         }
-        const ExprId cells = has_cells(load.var, axis, subscript);
-        const bool no_cells = integer_of(kernel, cells) == 0;
-        all_have_cells = build_.binary(Op::And, all_have_cells, cells);
+        const ExprId not_empty = has_cells(load.var, axis, subscript);
+        const bool no_cells = integer_of(kernel, not_empty) == 0;
+        all_have_cells = build_.binary(Op::And, all_have_cells, not_empty);
         const auto extent = integer_of(kernel, kernel[load.var].shape[axis]);
         const auto position = integer_of(kernel, subscript);
         empty = empty || no_cells;
@@ -79,10 +111,10 @@ ExprId Bounds::load(Expr load, Block& out) {
             insides_and_fills.emplace_back(in_range(subscript, load.var, axis), fill);
             plainly_outside = plainly_outside || (extent && position);
         } else if (border == Border::Checked || (no_cells && remaps(border))) {
-            if (!intervals_.inside(subscript, load.var, axis, basis, path)) check(site, load.var, axis, subscript, out);
+            if (!is_inside(subscript, load.var, axis, border, path)) check(site, load.var, axis, subscript, out);
             border = Border::Nearest;
-        } else if (remaps(border) && !integer_of(kernel, cells)) {
-            check_that(cells, site, load.var, axis, subscript, out);
+        } else if (remaps(border) && !integer_of(kernel, not_empty)) {
+            check_that(not_empty, site, load.var, axis, subscript, out);
         }
         if (remaps(border) && extent && position && !no_cells) {
             subscript = build_.index(remap(border, *position, *extent));
@@ -114,14 +146,12 @@ void Bounds::store(Store store, Block& out) {
     for (std::size_t axis = 0; axis < store.subscripts.size(); ++axis) {
         const Border border = std::exchange(store.borders[axis], Border::Inside);
         ExprId& subscript = store.subscripts[axis];
-        if (unreachable || border == Border::Inside ||
-            intervals_.inside(subscript, store.var, axis, basis_for(border, subscript), path))
-            continue;
-        const ExprId cells = remaps(border) ? has_cells(store.var, axis, subscript) : build_.boolean(false);
-        if (integer_of(build_.kernel, cells) != 0) {
-            if (!integer_of(build_.kernel, cells)) check_that(cells, site, store.var, axis, subscript, out);
-            lands = build_.binary(Op::And, lands, cells);
-            const ExprId extent = build_.select(cells, build_.kernel[store.var].shape[axis], build_.index(1));
+        if (unreachable || border == Border::Inside || is_inside(subscript, store.var, axis, border, path)) continue;
+        const ExprId not_empty = remaps(border) ? has_cells(store.var, axis, subscript) : build_.boolean(false);
+        if (integer_of(build_.kernel, not_empty) != 0) {
+            if (!integer_of(build_.kernel, not_empty)) check_that(not_empty, site, store.var, axis, subscript, out);
+            lands = build_.binary(Op::And, lands, not_empty);
+            const ExprId extent = build_.select(not_empty, build_.kernel[store.var].shape[axis], build_.index(1));
             subscript = build_.remap(border, subscript, extent);
             continue;
         }

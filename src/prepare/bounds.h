@@ -14,8 +14,11 @@ public:
     std::vector<ir::ExprId> path;
     /// Where in `path` the Selects start. A check stands outside them, so it repeats their conditions.
     std::size_t first_select = 0;
-    /// The indices of the stage around.
-    ir::VarSet indices;
+    /// The ranges of the stage around, and of the loops between it and the access.
+    std::vector<ir::Range> cells;
+    std::vector<ir::Range> loops;
+    /// If set, a border stays where only the parity of this call's sizes makes it needless, so that others share code.
+    const ir::Call* call = nullptr;
     /// The access is in a stage that has no cells.
     bool unreachable = false;
 
@@ -30,6 +33,9 @@ private:
     void check(ir::SiteId site, ir::VarId array, std::size_t axis, ir::ExprId subscript, ir::Block& out);
     void check_that(ir::ExprId fine, ir::SiteId site, ir::VarId array, std::size_t axis, ir::ExprId subscript,
                     ir::Block& out);
+    bool is_inside(ir::ExprId subscript, ir::VarId array, std::size_t axis, ir::Border border,
+                   std::span<const ir::ExprId> conditions = {});
+    bool hangs_on_parity(ir::ExprId subscript, ir::VarId array, std::size_t axis);
     Basis basis_for(ir::Border border, ir::ExprId subscript) const;
     ir::ExprId has_cells(ir::VarId array, std::size_t axis, ir::ExprId subscript);
     ir::ExprId even_if_empty(ir::Expr load, ir::ExprId all_have_cells);

@@ -38,7 +38,7 @@ void make_scans(ir::Kernel& kernel, Intervals& intervals);
 /// Runs the program on symbols: unrolls short constant loops, forwards scalars to their uses, and turns branches that
 /// only compute into Selects. Afterwards no expression can fail or depends on where it stands: bounds checks are
 /// Asserts, and whatever may change is read by a Let.
-void simplify(ir::Kernel& kernel, Intervals& intervals);
+void simplify(ir::Call& call, Intervals& intervals);
 
 /// Drops the variables that nothing reads, with the statements that compute them.
 void prune(ir::Kernel& kernel);

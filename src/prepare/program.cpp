@@ -13,7 +13,7 @@ std::unique_ptr<Program> prepare(const Call& call, std::optional<Liberties> libe
     Kernel& kernel = program->call.kernel;
     Intervals& intervals = program->intervals;
     const auto tidy = [&] {
-        simplify(kernel, intervals);
+        simplify(program->call, intervals);
         prune(kernel);
     };
 

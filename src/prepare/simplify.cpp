@@ -29,8 +29,10 @@ using Values = std::unordered_map<VarId, ExprId>;
 
 class Simplifier {
 public:
-    Simplifier(Kernel& kernel, Intervals& intervals)
-        : kernel_(kernel), build_(kernel), intervals_(intervals), bounds_(kernel, intervals) {}
+    Simplifier(Call& call, Intervals& intervals)
+        : kernel_(call.kernel), build_(kernel_), intervals_(intervals), bounds_(kernel_, intervals) {
+        bounds_.call = &call;
+    }
 
     Block run(const Block& body) {
         block(body);
@@ -403,12 +405,14 @@ private:
         const std::vector<VarId> outer = std::exchange(carried_, scalars_written({&loop.body}));
         std::ranges::for_each(carried_, [&](VarId var) { flush(var); });
         ++loop_depth_;
+        if (in_stage_) bounds_.loops.push_back(range);
         Block body = nested([&] {
             std::ranges::for_each(carried_, [&](VarId var) { reload(var); });
             block(loop.body);
             if (!ends_in_break()) std::ranges::for_each(carried_, [&](VarId var) { flush(var); });
         });
         --loop_depth_;
+        if (in_stage_) bounds_.loops.pop_back();
         out_.emplace_back(For{range, std::move(body)});
         changed_ = std::exchange(carried_, outer);
     }
@@ -420,16 +424,16 @@ private:
             stage.ranges.push_back(rewrite(range));
             intervals_.define(stage.ranges.back());
             has_cells = has_cells && intervals_.sure().most_iterations(stage.ranges.back()) > 0;
-            bounds_.indices.insert(range.var);
         }
         const std::vector<VarId> reduced = scalars_written({&each.body});
         std::ranges::for_each(reduced, [&](VarId var) { flush(var); });
         const std::vector<VarId> outer = std::exchange(carried_, {});
         in_stage_ = true;
         bounds_.unreachable = !has_cells;
+        bounds_.cells = stage.ranges;
         stage.body = nested([&] { block(each.body); });
         in_stage_ = bounds_.unreachable = false;
-        bounds_.indices.clear();
+        bounds_.cells.clear();
         carried_ = outer;
         out_.emplace_back(std::move(stage));
         changed_ = reduced;
@@ -455,6 +459,8 @@ private:
 
 }  // namespace
 
-void simplify(Kernel& kernel, Intervals& intervals) { kernel.body = Simplifier(kernel, intervals).run(kernel.body); }
+void simplify(Call& call, Intervals& intervals) {
+    call.kernel.body = Simplifier(call, intervals).run(call.kernel.body);
+}
 
 }  // namespace tegula::prepare
