@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "driver/any_size.h"
 #include "driver/executor.h"
-#include "driver/planned.h"
 #include "interp/interp.h"
 
 namespace tegula::driver {
@@ -84,24 +84,35 @@ bool has_wide_accesses(const lower::DeviceKernel& kernel) {
 class CompiledJob final : public ResidentJob {
 public:
     CompiledJob(std::shared_ptr<Machine> machine, const ir::Call& call, const plan::Schedule& pins)
-        : machine_(std::move(machine)), planned_(call, machine_->device(), pins, {machine_->options().with_rivals}) {
-        emit::Source source = planned_.print(machine_->target());
+        : machine_(std::move(machine)) {
+        const auto planned =
+            std::make_shared<Planned>(call, machine_->device(), pins, Purpose{machine_->options().with_rivals});
+        planned_ = planned;
+        emit::Source source = planned->print(machine_->target());
         for (int attempt = 1; !source.entries.empty(); ++attempt) {
             module_ = machine_->load(source.text, source.entries, compiled_);
-            if (attempt == most_compilations || !planned_.avoid_spills(source, module_->usage)) break;
-            source = planned_.print(machine_->target());
+            if (attempt == most_compilations || !planned->avoid_spills(source, module_->usage)) break;
+            source = planned->print(machine_->target());
         }
-        const int alignment = std::ranges::any_of(planned_.lowered.kernels, has_wide_accesses) ? wide_access : 1;
-        executor_ = std::make_unique<Executor>(planned_.program->call, planned_.lowered.host, machine_->pool(),
-                                               module_.get(), std::move(source.entry_of_kernel), alignment);
-        // The executor has the arrays now, and can let go of them.
-        for (auto& [name, argument] : planned_.program->call.arguments) {
-            if (!argument.shape.empty()) argument.data.reset();
-        }
+        start(planned->program->call, std::move(source.entry_of_kernel));
+    }
+
+    CompiledJob(std::shared_ptr<Machine> machine, const std::shared_ptr<const Variant>& variant, NamedArrays arguments)
+        : machine_(std::move(machine)),
+          planned_(variant, variant->planned.get()),
+          own_call_{variant->kernel(), std::move(arguments)} {
+        const emit::Source& source = variant->source;
+        if (!source.entries.empty()) module_ = machine_->load(source.text, source.entries, compiled_);
+        start(own_call_, source.entry_of_kernel);
+    }
+
+    bool spills() const {
+        const auto has_spills = [](const runtime::KernelUsage& usage) { return usage.spilled_bytes > 0; };
+        return module_ && std::ranges::any_of(module_->usage, has_spills);
     }
 
     Target target() const override { return machine_->target(); }
-    const plan::Report& report() const override { return planned_.plan.report; }
+    const plan::Report& report() const override { return planned_->plan.report; }
     bool compiled() const override { return compiled_; }
 
     void set_argument(const std::string& name, const Array& value) override { executor_->set_argument(name, value); }
@@ -119,9 +130,20 @@ public:
     void release() override { executor_->release(); }
 
 private:
+    void start(ir::Call& call, std::vector<int> entries) {
+        const int alignment = std::ranges::any_of(planned_->lowered.kernels, has_wide_accesses) ? wide_access : 1;
+        executor_ = std::make_unique<Executor>(call, planned_->lowered.host, machine_->pool(), module_.get(),
+                                               std::move(entries), alignment);
+        // The executor has the arrays now, and can let go of them.
+        for (auto& [name, argument] : call.arguments) {
+            if (!argument.shape.empty()) argument.data.reset();
+        }
+    }
+
     std::shared_ptr<Machine> machine_;
     bool compiled_ = false;
-    Planned planned_;
+    std::shared_ptr<const Planned> planned_;
+    ir::Call own_call_;  ///< If the plan was made for another.
     std::shared_ptr<runtime::Module> module_;
     std::unique_ptr<Executor> executor_;
 };
@@ -135,6 +157,12 @@ std::unique_ptr<ResidentJob> interpreted_job(std::shared_ptr<Machine> machine, c
 std::unique_ptr<ResidentJob> compiled_job(std::shared_ptr<Machine> machine, const ir::Call& call,
                                           const plan::Schedule& pins) {
     return std::make_unique<CompiledJob>(std::move(machine), call, pins);
+}
+
+std::unique_ptr<ResidentJob> variant_job(std::shared_ptr<Machine> machine,
+                                         const std::shared_ptr<const Variant>& variant, NamedArrays arguments) {
+    auto job = std::make_unique<CompiledJob>(std::move(machine), variant, std::move(arguments));
+    return job->spills() ? nullptr : std::move(job);
 }
 
 }  // namespace tegula::driver

@@ -8,4 +8,9 @@ std::unique_ptr<ResidentJob> interpreted_job(std::shared_ptr<Machine> machine, c
 std::unique_ptr<ResidentJob> compiled_job(std::shared_ptr<Machine> machine, const ir::Call& call,
                                           const plan::Schedule& pins);
 
+struct Variant;
+/// Runs a variant that has admitted the arguments. Null if its kernels turn out to spill registers.
+std::unique_ptr<ResidentJob> variant_job(std::shared_ptr<Machine> machine,
+                                         const std::shared_ptr<const Variant>& variant, NamedArrays arguments);
+
 }  // namespace tegula::driver

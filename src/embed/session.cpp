@@ -131,7 +131,7 @@ Session::Binding Session::bind(const Kernel& kernel, const Binder& binder, std::
 std::shared_ptr<Session::Ready> Session::prepare(const ir::Call& call, const plan::Schedule& pins) {
     auto ready = std::make_shared<Ready>();
     const std::int64_t loads = machine_->loads();
-    ready->job = machine_->prepare(call, pins);
+    ready->job = repertoire_.prepare(*machine_, call, pins);
     ++counters.plans;
     counters.modules += machine_->loads() - loads;
     counters.compilations += ready->job->compiled() ? 1 : 0;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "driver/machine.h"
+#include "driver/repertoire.h"
 #include "embed/binder.h"
 #include "embed/process.h"
 
@@ -57,6 +57,7 @@ private:
 
     std::vector<std::string> warnings_;
     std::shared_ptr<driver::Machine> machine_;
+    driver::Repertoire repertoire_;
     std::int64_t most_idle_bytes_;
     std::shared_ptr<Returns> returns_;
     std::unordered_map<std::string, std::shared_ptr<Ready>> plans_;

@@ -1,10 +1,12 @@
 // Code that is planned once: which variant a call takes, and that each is right wherever it is taken.
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <set>
 
+#include "driver/repertoire.h"
 #include "environment.h"
 #include "harness/seeded.h"
 #include "variants.h"
@@ -176,6 +178,33 @@ TEST(NewShapes, ShareCodeWhateverTheirParity) {
     for (const char* words : {"H=1000 W=1000", "H=1001 W=1000", "H=1002 W=1003", "H=1003 W=1001", "H=1000 W=1002"})
         texts.insert(driver::generated_source(outline_call(program, words), {.target = Target::Cpu}));
     EXPECT_EQ(texts.size(), 1);
+}
+
+TEST(NewShapes, SharePlansOnceSeveralHaveNeededTheirOwnCode) {
+    // Each small offset is a constant in a run's own code.
+    const auto program =
+        parsed("kernel k(a: f32[H, W], by: i32) -> (a) { border wrap\n a[y: H, x: W] = a[y, x + by] }");
+    const auto machine = driver::Machine::open({.target = Target::Cpu});
+    driver::Repertoire repertoire;
+    for (int turn = 0; turn < 30; ++turn) {
+        const ir::Call call =
+            harness::seeded_call(program, fmt::format("H={} W={} by={}", 1 + 7 * turn % 23, 90 - 3 * turn, 31 + turn));
+        const auto job = repertoire.prepare(*machine, call, {});
+        const auto run = [&] {
+            job->run();
+            return job->results();
+        };
+        EXPECT_EQ(run_disagreement(interpret(call), 0, run), "") << turn;
+    }
+    EXPECT_LE(machine->loads(), 5);
+
+    // Another kernel of the same name is not mistaken for it.
+    const ir::Call other = harness::seeded_call(
+        parsed("kernel k(a: f32[H, W], by: i32) -> (a) { border mirror\n a[y: H, x: W] = a[y, x + by] }"),
+        "H=5 W=50 by=40");
+    const auto job = repertoire.prepare(*machine, other, {});
+    job->run();
+    EXPECT_EQ(run_disagreement(interpret(other), 0, [&] { return job->results(); }), "");
 }
 
 }  // namespace
