@@ -38,7 +38,7 @@ plan::Report explain(const ir::Call& call, const Options& options);
 /// The source that the call would compile, on the same terms as `explain`.
 std::string generated_source(const ir::Call& call, const Options& options);
 
-/// Hears what fraction of a run is done. It is called often and must be cheap.
+/// Hears what fraction of a run is done. It is called often and must be cheap. It may throw to end the run.
 using Progress = std::function<void(double)>;
 
 /// A call that is ready to run: planned and compiled, with its arguments in the device's memory.

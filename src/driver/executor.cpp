@@ -22,6 +22,8 @@ constexpr double seconds_between_waits = 5e-3;
 constexpr int launches_between_checks = 64;
 /// A launch that is predicted to take less is worth a place in a graph.
 constexpr double brief_seconds = 100e-6;
+/// Progress is reported even during a launch that is predicted to take longer.
+constexpr double long_seconds = 0.2;
 /// The backend moves more than this faster than a Mover does.
 constexpr std::int64_t brief_bytes = 16 << 20;
 
@@ -186,11 +188,12 @@ void Executor::start(const lower::Launch& launch, std::span<void* const> buffers
     const std::int64_t tasks = value(launch.tasks).as_int();
     scalars_.push_back(0);  // The first task, if the grid is too large for one launch.
     const bool brief = launch.predicted_seconds < brief_seconds && outermost_loop() != nullptr;
+    const auto* watch = launch.predicted_seconds > long_seconds && during_launch_ ? &during_launch_ : nullptr;
     const std::int64_t most = backend_.most_tasks(launch.block_x * launch.block_y);
     for (std::int64_t left = tasks; left > 0; left -= most) {
         scalars_.back() = tasks - left;
         module_->launch(entries_[launch.kernel], {buffers, scalars_, std::min(left, most), launch.block_x,
-                                                  launch.block_y, launch.scratch_bytes, brief});
+                                                  launch.block_y, launch.scratch_bytes, brief, watch});
     }
     queued_seconds_ += launch.predicted_seconds;
 }
@@ -310,6 +313,8 @@ void Executor::run(const Progress& progress, double predicted_seconds) try {
     on_launch_ = [&](double seconds) {
         if (progress) progress(std::min(1.0, (done += seconds) / predicted_seconds));
     };
+    during_launch_ = nullptr;
+    if (progress) during_launch_ = [this] { on_launch_(0); };
     backend_.clear(record_.get(), record_bytes);
     while (!frames_.empty()) {
         try {

@@ -146,6 +146,7 @@ private:
     int unchecked_launches_ = 0;  ///< That could have failed.
     double queued_seconds_ = 0;   ///< Predicted, since the host last heard from the device.
     std::function<void(double)> on_launch_;
+    std::function<void()> during_launch_;
     std::vector<void*> buffers_;
     std::vector<std::int64_t> scalars_;
     std::vector<std::pair<ir::VarId, runtime::Memory>> written_;

@@ -147,7 +147,6 @@ std::string Binder::key() const {
     for (const Bound& bound : bound_) {
         append(key, is_given(bound));
         append(key, bound.type);
-        if (bound.scalar && !is_float(bound.type)) append(key, bound.scalar->bits);
         if (bound.array != nullptr) {
             for (const std::int64_t extent : bound.array->shape) append(key, extent);
         }
@@ -157,6 +156,14 @@ std::string Binder::key() const {
         }
     }
     return key;
+}
+
+void Binder::add_integers(std::string& key, const std::vector<bool>& loose) const {
+    for (std::size_t i = 0; i < bound_.size(); ++i) {
+        if (!bound_[i].scalar || is_float(bound_[i].type)) continue;
+        append(key, loose[i]);
+        if (!loose[i]) append(key, bound_[i].scalar->bits);
+    }
 }
 
 std::string Binder::floats_key() const {
@@ -189,6 +196,8 @@ syntax::Arguments Binder::outlines() const {
     return arguments;
 }
 
-ir::Call Binder::call() const { return program().bind(declaration_.name, outlines()); }
+ir::Call Binder::call(std::set<std::string>* consulted) const {
+    return program().bind(declaration_.name, outlines(), consulted);
+}
 
 }  // namespace tegula::embed

@@ -21,13 +21,15 @@ public:
     /// For each parameter, and then each size.
     const std::vector<Bound>& bound() const { return bound_; }
 
-    /// Equal for calls that check to the same kernel, whatever their floats.
+    /// Equal for calls that differ only in their numbers.
     std::string key() const;
+    /// Adds the integers and bools to a key, but for those of the `loose` parameters.
+    void add_integers(std::string& key, const std::vector<bool>& loose) const;
     /// The floats that a default may have been worked out from.
     std::string floats_key() const;
 
     /// Its arrays have no data, but for defaults.
-    ir::Call call() const;
+    ir::Call call(std::set<std::string>* consulted = nullptr) const;
     /// The same call in the front end's terms, and the program that takes those.
     syntax::Arguments outlines() const;
     syntax::Program program() const { return kernel_.program_.with_types(type_variables_); }

@@ -41,7 +41,7 @@ struct Extras {
     /// Places for the results, in order, each of its result's type and shape. They may overlap the arguments, and hold
     /// anything if the call fails.
     std::span<const std::optional<View>> out;
-    /// Is called between launches, about 20 times a second, and may throw to end the call.
+    /// Is called about 20 times a second, and may throw to end the call. A GPU first finishes what is queued.
     std::function<void()> poll;
     /// Hears of dropped pins and of a calibration that cannot be used, once for each plan.
     std::function<void(const std::string&)> warn;
@@ -58,8 +58,8 @@ public:
     /// Where the first array lies, and so where results are put.
     int home_of(const Arguments& arguments) const;
 
-    /// Plans and compiles unless an earlier call has: one with the same types, shapes, integers and borders. Returns
-    /// when the results are whole. Arrays on a GPU must be ready for its legacy default stream.
+    /// Plans and compiles unless an earlier call has: one with the same types, shapes, borders and integers (but see
+    /// loose.h). Returns when the results are whole. Arrays on a GPU must be ready for its legacy default stream.
     std::vector<Tensor> run(const Arguments& arguments, const Settings& settings, const Extras& extras = {}) const;
     /// Does all that `run` would before it starts, with arguments as for `bind`. Gives the results, with no memory.
     std::vector<Tensor> prepare(const Arguments& arguments, const Settings& settings, const Extras& extras = {}) const;

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "embed/layout.h"
+#include "embed/loose.h"
 
 namespace tegula::embed {
 namespace {
@@ -80,52 +81,74 @@ bool Session::holds(int gpu) const {
 
 Session::Ready& Session::ready(const Kernel& kernel, const Binder& binder, const Settings& settings,
                                const plan::Schedule& pins) {
-    std::string key = binder.key();
-    key.append(settings.pins()).push_back('\0');
-    const std::size_t without_floats = key.size();
-    key += binder.floats_key();
-    auto found = bindings_.find(key);
-    if (found == bindings_.end() || found->second.ready.expired()) {
-        Binding binding = bind(kernel, binder, key.substr(0, without_floats), pins);
-        if (bindings_.size() >= most_bindings) bindings_.clear();
-        found = bindings_.insert_or_assign(std::move(key), std::move(binding)).first;
-    }
-    Ready& ready = *found->second.ready.lock();
+    std::string family = binder.key();
+    family.append(settings.pins()).push_back('\0');
+    const Binding* found = find(binder, family);
+    const Binding& binding = found != nullptr ? *found : bind(kernel, binder, family, pins);
+    Ready& ready = *binding.ready.lock();
     ready.last_use = ++uses_;
-    for (const auto& [name, value] : found->second.float_defaults) ready.job->set_float(name, value);
+    for (const auto& [name, value] : binding.float_defaults) ready.job->set_float(name, value);
     const auto& parameters = kernel.declaration().parameters;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
         const std::optional<Scalar>& scalar = binder.bound()[i].scalar;
-        if (scalar && is_float(scalar->type)) ready.job->set_float(parameters[i].name, *scalar);
+        if (scalar && (is_float(scalar->type) || binding.loose[i])) ready.job->set_float(parameters[i].name, *scalar);
     }
     return ready;
 }
 
-Session::Binding Session::bind(const Kernel& kernel, const Binder& binder, std::string key,
-                               const plan::Schedule& pins) {
+const Session::Binding* Session::find(const Binder& binder, const std::string& family) const {
+    const auto sets = loose_sets_.find(family);
+    if (sets == loose_sets_.end()) return nullptr;
+    for (const std::vector<bool>& loose : sets->second) {
+        std::string key = family;
+        binder.add_integers(key, loose);
+        const auto found = bindings_.find(key += binder.floats_key());
+        if (found != bindings_.end() && !found->second.ready.expired()) return &found->second;
+    }
+    return nullptr;
+}
+
+const Session::Binding& Session::bind(const Kernel& kernel, const Binder& binder, const std::string& family,
+                                      const plan::Schedule& pins) {
     const Compiling compiling;
-    const ir::Call call = binder.call();
-    Binding binding;
-    for (const auto& [name, value] : call.arguments) {
-        if (!value.shape.empty() || is_complex(value.type)) continue;
-        if (is_float(value.type)) {
-            binding.float_defaults.emplace_back(name, value.at(0));
+    std::set<std::string> consulted;
+    ir::Call call = binder.call(&consulted);
+    Binding binding{.loose = std::vector<bool>(binder.bound().size())};
+    std::set<std::string> integers;
+    std::string defaults;
+    const auto& parameters = kernel.declaration().parameters;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        const std::string& name = parameters[i].name;
+        const auto found = call.arguments.find(name);
+        if (found == call.arguments.end() || !found->second.shape.empty() || is_complex(found->second.type)) continue;
+        const Scalar value = found->second.at(0);
+        if (binder.bound()[i].scalar) {
+            if (is_integer(value.type) && !consulted.contains(name)) integers.insert(name);
+        } else if (is_float(value.type)) {
+            binding.float_defaults.emplace_back(name, value);
         } else {
-            key += fmt::format(" {}={}", name, value.at(0).bits);
+            defaults += fmt::format(" {}={}", name, value.bits);
         }
     }
-    std::erase_if(binding.float_defaults, [&](const auto& entry) {
-        return binder.bound()[kernel.position_of(entry.first)].scalar.has_value();
-    });
-    auto found = plans_.find(key);
-    if (found == plans_.end()) {
+    for (const std::string& name : loosen(call, std::move(integers), *machine_, pins))
+        binding.loose[kernel.position_of(name)] = true;
+
+    std::string key = family;
+    binder.add_integers(key, binding.loose);
+    auto plan = plans_.find(key + defaults);
+    if (plan == plans_.end()) {
         if (plans_.size() >= most_plans)
-            plans_.erase(std::ranges::min_element(plans_, {}, [](const auto& plan) { return plan.second->last_use; }));
+            plans_.erase(std::ranges::min_element(plans_, {}, [](const auto& old) { return old.second->last_use; }));
         const std::lock_guard lock(kernel.compiling_);
-        found = plans_.emplace(std::move(key), prepare(call, pins)).first;
+        plan = plans_.emplace(key + defaults, prepare(call, pins)).first;
     }
-    binding.ready = found->second;
-    return binding;
+    binding.ready = plan->second;
+    if (bindings_.size() >= most_bindings) {
+        bindings_.clear();
+        loose_sets_.clear();
+    }
+    loose_sets_[family].insert(binding.loose);
+    return bindings_[key + binder.floats_key()] = std::move(binding);
 }
 
 std::shared_ptr<Session::Ready> Session::prepare(const ir::Call& call, const plan::Schedule& pins) {

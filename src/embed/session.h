@@ -47,9 +47,13 @@ private:
     struct Binding {
         std::weak_ptr<Ready> ready;
         std::vector<std::pair<std::string, Scalar>> float_defaults;
+        std::vector<bool> loose;  ///< For each argument.
     };
 
-    Binding bind(const Kernel& kernel, const Binder& binder, std::string key, const plan::Schedule& pins);
+    /// `family` is the key of all calls that differ only in their numbers.
+    const Binding* find(const Binder& binder, const std::string& family) const;
+    const Binding& bind(const Kernel& kernel, const Binder& binder, const std::string& family,
+                        const plan::Schedule& pins);
     std::shared_ptr<Ready> prepare(const ir::Call& call, const plan::Schedule& pins);
     void take_returns();
     /// Frees what has long been idle, and what is over this session's share among `sessions`.
@@ -62,6 +66,7 @@ private:
     std::shared_ptr<Returns> returns_;
     std::unordered_map<std::string, std::shared_ptr<Ready>> plans_;
     std::unordered_map<std::string, Binding> bindings_;
+    std::unordered_map<std::string, std::set<std::vector<bool>>> loose_sets_;  ///< Those of each family's bindings.
     std::uint64_t uses_ = 0;
 };
 

@@ -35,6 +35,8 @@ struct Launch {
     std::int64_t scratch_bytes = 0;
     /// It is short and one of many, so the backend may hold it back and start several at once.
     bool brief = false;
+    /// For a long launch: a CPU calls it now and then, and abandons the launch if it throws.
+    const std::function<void()>* watch = nullptr;
 };
 
 /// What the CUDA compiler says that each thread of a kernel needs.

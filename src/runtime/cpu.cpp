@@ -25,9 +25,11 @@ public:
     }
 
     void launch(int kernel, const Launch& launch) override {
-        pool_.run(launch.tasks, launch.scratch_bytes,
-                  [function = kernels_.at(kernel), buffers = launch.buffers.data(), scalars = launch.scalars.data()](
-                      std::int64_t task, void* scratch) { function(buffers, scalars, task, scratch); });
+        pool_.run(
+            launch.tasks, launch.scratch_bytes,
+            [function = kernels_.at(kernel), buffers = launch.buffers.data(), scalars = launch.scalars.data()](
+                std::int64_t task, void* scratch) { function(buffers, scalars, task, scratch); },
+            launch.watch);
     }
 
 private:

@@ -11,12 +11,14 @@
 #include <atomic>
 #include <chrono>
 #include <climits>
+#include <future>
 #include <system_error>
 #include <thread>
 #include <tuple>
 #include <vector>
 
 #include "device/device.h"
+#include "runtime/escape.h"
 #include "support/error.h"
 #include "support/memory.h"
 
@@ -26,6 +28,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int cache_line = 64;
+constexpr auto time_between_watches = 20ms;
 
 #if defined(__x86_64__)
 constexpr std::uint64_t flush_bits = 0x8040;  // FTZ and DAZ in MXCSR.
@@ -148,11 +151,7 @@ public:
         const int hands = static_cast<int>(std::min<std::int64_t>(job.tasks, threads_));
         for (int number = 0; number < hands; ++number) equip(number, scratch_bytes);
         job_ = job;
-        if (is_dealt_freely()) next_task_.store(0, std::memory_order_relaxed);
-        detector_.release(&job_);
-        for (int number = 1; number < hands; ++number) members_[number]->mailbox.set(State::Posted);
-        work(0, *members_[0]);
-        for (int number = 1; number < hands; ++number) collect(*members_[number]);
+        job.watch != nullptr ? share_out_watched(hands) : share_out(hands);
     }
 
 private:
@@ -161,7 +160,34 @@ private:
         std::shared_ptr<std::byte> scratch;
         std::int64_t scratch_bytes = -1;
         std::thread thread;
+        Escape escape;
     };
+
+    void share_out(int hands) {
+        if (is_dealt_freely()) next_task_.store(0, std::memory_order_relaxed);
+        detector_.release(&job_);
+        for (int number = 1; number < hands; ++number) members_[number]->mailbox.set(State::Posted);
+        work(0, *members_[0]);
+        for (int number = 1; number < hands; ++number) collect(*members_[number]);
+    }
+
+    void share_out_watched(int hands) {
+        std::packaged_task<void()> task([&] { share_out(hands); });
+        const std::future<void> done = task.get_future();
+        std::thread& deputy = members_[0]->thread = std::thread(std::move(task));
+        std::exception_ptr fault;
+        while (done.wait_for(time_between_watches) != std::future_status::ready) {
+            try {
+                if (!fault) (*job_.watch)();
+            } catch (...) {
+                fault = std::current_exception();
+            }
+            for (int number = 0; fault && number < hands; ++number)
+                members_[number]->escape.take(members_[number]->thread.native_handle());
+        }
+        deputy.join();
+        if (fault) std::rethrow_exception(fault);
+    }
 
     bool is_dealt_freely() const { return job_.tasks > threads_; }
 
@@ -197,9 +223,19 @@ private:
         }
     }
 
-    void work(int number, const Member& member) {
+    void work(int number, Member& member) {
         const std::uint64_t mode = float_mode();
         set_float_mode(mode | flush_bits);
+        auto tasks = [&] { run_tasks(number, member); };
+        if (job_.watch == nullptr) {
+            tasks();
+        } else {
+            member.escape.run([](void* context) { (*static_cast<decltype(tasks)*>(context))(); }, &tasks);
+        }
+        set_float_mode(mode);
+    }
+
+    void run_tasks(int number, const Member& member) {
         if (is_dealt_freely()) {
             // Very many tasks go in batches, or the threads would mostly fight over the counter.
             const std::int64_t batch = 1 + job_.tasks / (std::int64_t{256} * threads_);
@@ -211,7 +247,6 @@ private:
         } else {
             job_.call(job_.context, number, member.scratch.get());
         }
-        set_float_mode(mode);
     }
 
     void collect(Member& member) {

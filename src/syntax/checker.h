@@ -34,8 +34,9 @@ private:
 class Checker {
 public:
     /// Works out the file-level `let`s. The kernel is in the last of the modules.
-    /// `entry_types` binds the type variables of an `fn` that is the entry point.
-    explicit Checker(const ModuleList& modules, std::optional<std::map<std::string, Type>> entry_types = {});
+    /// `entry_types` binds the type variables of an `fn` that is the entry point. `consulted` is as for `bind`.
+    explicit Checker(const ModuleList& modules, std::optional<std::map<std::string, Type>> entry_types = {},
+                     std::set<std::string>* consulted = nullptr);
 
     // entry.cpp
 
@@ -90,6 +91,7 @@ private:
     ir::ExprId integer(const ast::Expr& expr, std::string_view subject);
     ir::ExprId extent(const ast::Expr& expr);
     Extents shape(const ast::TypeExpr& type);
+    void note_consulted(ir::ExprId expr) const;
     /// Works an expression of sizes and integer parameters out for this call; nothing if there is no call.
     std::optional<Scalar> value_in_call(ir::ExprId expr) const;
     /// The same for a value that shapes the kernel, which then requires it of every call.
@@ -155,6 +157,7 @@ private:
 
     const ModuleList& modules_;
     std::optional<std::map<std::string, Type>> entry_types_;
+    std::set<std::string>* consulted_;
     Emitter out_;
     Precomputer precompute_{out_};
     Frame* frame_ = nullptr;

@@ -186,6 +186,7 @@ Value Checker::kernel_default(const ast::Parameter& parameter, const Extents& ex
             values_->emplace(axis.name.text, Array::of(*length));
     }
     if (value.shape.size() == extents.size()) {
+        note_consulted(value.real);
         if (auto array = as_argument(out_, value, *values_)) values_->emplace(parameter.name.text, std::move(*array));
     }
     return stretch(out_, value, extents);

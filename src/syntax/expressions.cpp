@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ir/walk.h"
 #include "syntax/checker.h"
 #include "syntax/conversions.h"
 #include "syntax/diagnostic.h"
@@ -174,7 +175,13 @@ Extents Checker::shape(const ast::TypeExpr& type) {
     return extents;
 }
 
+void Checker::note_consulted(ExprId expr) const {
+    if (consulted_ == nullptr || !expr) return;
+    for (const ir::VarId var : ir::reads_of(out_.kernel, expr)) consulted_->insert(out_.kernel[var].name);
+}
+
 std::optional<Scalar> Checker::value_in_call(ExprId expr) const {
+    note_consulted(expr);
     return values_ ? ir::known_value(out_.kernel, *values_, expr) : ir::constant_of(out_.kernel, expr);
 }
 

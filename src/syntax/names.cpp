@@ -46,8 +46,9 @@ bool is_size(const Module& module, const ast::Function& function, const ast::Exp
            !function.parameter_names.contains(name);
 }
 
-Checker::Checker(const ModuleList& modules, std::optional<std::map<std::string, Type>> entry_types)
-    : modules_(modules), entry_types_(std::move(entry_types)) {
+Checker::Checker(const ModuleList& modules, std::optional<std::map<std::string, Type>> entry_types,
+                 std::set<std::string>* consulted)
+    : modules_(modules), entry_types_(std::move(entry_types)), consulted_(consulted) {
     for (const auto& module : modules) {
         for (const ast::Stmt& stmt : module->file.lets)
             file_constant(*module, stmt, std::get<ast::Let>(stmt.node).names[0]);

@@ -109,12 +109,13 @@ Signature Program::signature(const std::string& kernel) const {
     return reporting([&] { return Checker(modules_->list, type_variables_).signature(function); });
 }
 
-ir::Call Program::bind(const std::string& kernel, const Arguments& arguments) const {
+ir::Call Program::bind(const std::string& kernel, const Arguments& arguments, std::set<std::string>* consulted) const {
     const ast::Function& function = find_kernel(*modules_->list.back(), kernels(), kernel, type_variables_.has_value());
     ir::Call call = reporting([&] {
         // Defaults are worked out apart, so that they leave no trace in the kernel.
-        NamedArrays values = Checker(modules_->list, type_variables_).complete_arguments(function, arguments);
-        return Checker(modules_->list, type_variables_).make_call(function, arguments, std::move(values));
+        NamedArrays values =
+            Checker(modules_->list, type_variables_, consulted).complete_arguments(function, arguments);
+        return Checker(modules_->list, type_variables_, consulted).make_call(function, arguments, std::move(values));
     });
     ir::check_shapes(call);
     return call;

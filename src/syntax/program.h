@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -98,7 +99,9 @@ public:
 
     /// Checks the kernel and joins it with its arguments: binds sizes, fills in defaults, and compares shapes.
     /// An array parameter that is left out, but whose axes follow from `arguments`, gets an array with no data.
-    ir::Call bind(const std::string& kernel, const Arguments& arguments) const;
+    /// `consulted` gets the inputs whose values decided what the kernel or a default is.
+    ir::Call bind(const std::string& kernel, const Arguments& arguments,
+                  std::set<std::string>* consulted = nullptr) const;
 
     /// Checks as much of every function as can be checked with no arguments.
     void check() const;

@@ -2,6 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <cstring>
+
+#include "driver/machine.h"
 #include "harness/mismatch.h"
 #include "interp/interp.h"
 #include "runtime/backend.h"
@@ -28,6 +32,39 @@ std::string run_disagreement(const Outcome& expected, double tolerance, const st
     return harness::mismatch(expected.results, results, tolerance).value_or("");
 }
 
+namespace {
+
+/// The job may write over its arguments, and each result goes where an argument like it was, or else to dirty memory.
+std::string disagreement_in_place(const NamedArrays& expected, const ir::Call& call, driver::Machine& machine,
+                                  driver::ResidentJob& job, double tolerance) {
+    const auto copy_of = [&](const Array& array) {
+        driver::Value value = machine.allocate(array.type, array.shape, "a copy");
+        machine.backend().upload(value.memory.get(), array.data.get(), array.bytes());
+        value.memory = {value.memory.get(), [block = value.memory](void*) {}};
+        return value;
+    };
+    std::vector<driver::Value> spare;
+    for (const auto& [name, argument] : call.arguments) {
+        if (!argument.shape.empty()) job.give_argument(name, spare.emplace_back(copy_of(argument)));
+    }
+    std::map<std::string, driver::Value> places;
+    for (const auto& [name, result] : expected) {
+        const Array& like = result;
+        const auto found = std::ranges::find_if(
+            spare, [&](const driver::Value& value) { return value.type == like.type && value.shape == like.shape; });
+        const Array dirt = Array::zeros(like.type, like.shape);
+        std::memset(dirt.data.get(), 0x7B, dirt.bytes());
+        job.offer_result(name, places[name] = found != spare.end() ? *found : copy_of(dirt));
+        if (found != spare.end()) spare.erase(found);
+    }
+    job.run();
+    NamedArrays results;
+    for (const auto& [name, place] : places) results[name] = machine.download(place);
+    return harness::mismatch(expected, results, tolerance).value_or("");
+}
+
+}  // namespace
+
 Outcome interpret(const ir::Call& call) {
     try {
         return {interp::run(call)};
@@ -45,9 +82,11 @@ driver::Options options_for(driver::Target target, const std::string& schedule) 
 
 std::string disagreement(const Outcome& expected, const ir::Call& call, const driver::Options& options,
                          double tolerance) {
-    std::unique_ptr<driver::Job> job;
+    std::shared_ptr<driver::Machine> machine;
+    std::unique_ptr<driver::ResidentJob> job;
     try {
-        job = driver::Job::prepare(call, options);
+        machine = driver::Machine::open(options);
+        job = machine->prepare(call);
     } catch (const Error& error) {
         if (expected.error && is_failed_check(error)) return "";
         return std::string("it could not be prepared:\n") + error.what();
@@ -60,7 +99,9 @@ std::string disagreement(const Outcome& expected, const ir::Call& call, const dr
     if (!fault.empty()) return fault;
     // The second run starts from whatever the first left in the buffers.
     fault = run_disagreement(expected, tolerance, run);
-    return fault.empty() ? "" : "on its second run only: " + fault;
+    if (!fault.empty()) return "on its second run only: " + fault;
+    if (!expected.error) fault = disagreement_in_place(expected.results, call, *machine, *job, tolerance);
+    return fault.empty() ? "" : "only with its results over its arguments: " + fault;
 }
 
 std::string cuda_complaint(const ir::Call& call, const driver::Options& options, const std::string& architecture) {

@@ -94,6 +94,29 @@ def test_ctrl_c_ends_a_long_time_loop(target: str) -> None:
     assert (done.returncode, done.stdout) == (0, 2 * "interrupted\n"), done.stderr
 
 
+@pytest.mark.parametrize("cells", [1, pytest.param(1000, marks=pytest.mark.slow)])
+def test_ctrl_c_ends_a_loop_inside_one_launch(cells: int) -> None:
+    done = run_script(f"""
+        import signal
+        from kernels import *
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        orbit = tegula.compile(
+            "kernel f(x: f32[N], steps: i64) -> (y: f32[N]) {{"
+            "    each i: N {{ let z = x[i]; for t: steps {{ z = cos(z) }}; y[i] = z }} }}"
+        ).f
+        x = noise({cells})
+        orbit(x, 100)
+        for _ in range(2):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.1)
+                orbit(x, 10**15)
+            except KeyboardInterrupt:
+                print("interrupted")
+        assert_close(orbit(x, 100), np.full({cells}, 0.7390851))
+    """)
+    assert (done.returncode, done.stdout) == (0, 2 * "interrupted\n"), done.stderr
+
+
 def test_floating_point_flags_and_modes_stay_as_they_were() -> None:
     libm = ctypes.CDLL(ctypes.util.find_library("m"))
     every_flag = 0x3F
@@ -132,6 +155,23 @@ def test_new_floats_do_not_plan_again() -> None:
     for alpha in (0, 0.01, 0.1, 0.25):
         assert_close(heat(u, alpha=alpha), heat_in_numpy(u, alpha=alpha))
     assert tegula.statistics().plans == plans
+
+
+def test_an_integer_plans_again_only_if_it_shapes_the_work() -> None:
+    program = tegula.compile("""
+        kernel row(table: i32[R, C], at: i32, add: i32) -> (out: i32[C]) { out[i: C] = table[at, i] + add }
+        fn halved(x: i32, times: i32) -> (y: i32) { if times == 0 { y = x } else { y = halved(x // 2, times - 1) } }
+        kernel decided(x: i32, times: i32, a: i32, b: i32 = 2 * a) = halved(x, times) + b
+    """)
+    table = np.arange(300, dtype="i4").reshape(6, 50)
+    plans = tegula.statistics().plans
+    for at in range(6):
+        assert np.array_equal(program.row(table, at, -(10**at)), table[at] - 10**at)
+    assert tegula.statistics().plans - plans == 1
+    with pytest.raises(tegula.Error, match="reads index 6"):
+        program.row(table, 6, 0)
+    for x, times, a in ((64, 1, 0), (32, 1, 0), (32, 2, 0), (32, 2, 5), (1 << 30, 1, 0)):
+        assert program.decided(x, times, a) == (x >> times) + 2 * a
 
 
 def test_new_shapes_and_step_counts_do_not_compile_each_time() -> None:
