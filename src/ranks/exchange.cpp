@@ -16,17 +16,19 @@ constexpr std::size_t region_alignment = 16;
 int element_bytes(const ir::Var& var) { return byte_size(var.type) * (var.complex ? 2 : 1); }
 
 Exchange::Exchange(const Layout& layout, std::size_t piece, network::Communicator& network, runtime::Backend& backend)
-    : layout_(layout),
-      network_(network),
-      backend_(backend),
-      arrivals_(layout.arrivals(piece)),
-      departures_(layout.departures(piece, true)) {
-    const auto make_room = [&](const Letter& letter) {
-        for (const auto& [array, region] : letter.regions) arrays_.insert(array);
-        return allocate_bytes(for_each_region(letter, arrays_, nullptr, {}), "a message between ranks");
+    : layout_(layout), network_(network), backend_(backend) {
+    const auto add = [&](const std::vector<Letter>& letters, std::vector<Message>& messages) {
+        for (const Letter& letter : letters) messages.push_back({letter});
+        arrays_.merge(arrays_in(letters));
     };
-    for (const Letter& letter : arrivals_) incoming_.push_back(make_room(letter));
-    for (const Letter& letter : departures_) outgoing_.push_back(make_room(letter));
+    add(layout.arrivals(piece), incoming_);
+    add(layout.departures(piece, true), outgoing_);
+}
+
+std::vector<Letter> Exchange::departures() const {
+    std::vector<Letter> letters;
+    for (const Message& message : outgoing_) letters.push_back(message.letter);
+    return letters;
 }
 
 std::size_t Exchange::for_each_region(const Letter& letter, const ir::VarSet& arrays, std::byte* buffer,
@@ -42,37 +44,53 @@ std::size_t Exchange::for_each_region(const Letter& letter, const ir::VarSet& ar
     return bytes;
 }
 
-void Exchange::expect(const ir::VarSet& arrays) {
+network::Buffer Exchange::buffer_for(Message& message, const ir::VarSet& arrays, const Holders& holders) const {
+    const std::size_t bytes = for_each_region(message.letter, arrays, nullptr, {});
+    message.is_packed = false;
+    if (bytes == 0) return {};
+    for (const auto& [array, region] : message.letter.regions) {
+        const int element = element_bytes(layout_.division().survey->kernel()[array]);
+        const bool is_alone = arrays.contains(array) && static_cast<std::int64_t>(bytes) == size_of(region) * element;
+        if (!is_alone || !holders || !backend_.shares_host_memory()) continue;
+        const Holder holder = holders(array);
+        if (const auto start = start_of_run(holder.cells, region))
+            return {{holder.block, static_cast<std::byte*>(holder.memory) + *start * element}, bytes};
+    }
+    message.is_packed = true;
+    if (message.room.bytes < bytes) message.room = {allocate_bytes(bytes, "a message between ranks"), bytes};
+    return {message.room.data, bytes};
+}
+
+void Exchange::expect(const ir::VarSet& arrays, const Holders& targets) {
     transfers_.clear();
-    for (std::size_t i = 0; i < arrivals_.size(); ++i) {
-        const std::size_t bytes = for_each_region(arrivals_[i], arrays, nullptr, {});
-        if (bytes > 0)
-            transfers_.push_back(
-                network_.receive(static_cast<int>(arrivals_[i].peer), halo_tag, {incoming_[i], bytes}));
+    for (Message& message : incoming_) {
+        const network::Buffer buffer = buffer_for(message, arrays, targets);
+        if (buffer.bytes > 0)
+            transfers_.push_back(network_.receive(static_cast<int>(message.letter.peer), halo_tag, buffer));
     }
 }
 
-void Exchange::send(const ir::VarSet& arrays, const std::function<Holder(ir::VarId)>& source,
-                    std::optional<std::size_t> dimension) {
+void Exchange::send(const ir::VarSet& arrays, const Holders& sources, std::optional<std::size_t> dimension) {
     const auto pack = [&](ir::VarId array, const Holder& packed, int element) {
-        copy_cells(backend_, packed, source(array), packed.cells, element);
+        copy_cells(backend_, packed, sources(array), packed.cells, element);
     };
-    for (std::size_t i = 0; i < departures_.size(); ++i) {
-        const Letter& letter = departures_[i];
-        if (dimension.value_or(letter.dimension) != letter.dimension) continue;
-        const std::size_t bytes = for_each_region(letter, arrays, outgoing_[i].get(), pack);
-        if (bytes > 0)
-            transfers_.push_back(network_.send(static_cast<int>(letter.peer), halo_tag, {outgoing_[i], bytes}));
+    for (Message& message : outgoing_) {
+        if (dimension.value_or(message.letter.dimension) != message.letter.dimension) continue;
+        const network::Buffer buffer = buffer_for(message, arrays, sources);
+        if (message.is_packed) for_each_region(message.letter, arrays, buffer.data.get(), pack);
+        if (buffer.bytes > 0)
+            transfers_.push_back(network_.send(static_cast<int>(message.letter.peer), halo_tag, buffer));
     }
 }
 
-void Exchange::finish(const ir::VarSet& arrays, const std::function<Holder(ir::VarId)>& target) {
+void Exchange::finish(const ir::VarSet& arrays, const Holders& targets) {
     network_.wait(std::exchange(transfers_, {}));
     const auto unpack = [&](ir::VarId array, const Holder& packed, int element) {
-        copy_cells(backend_, target(array), packed, packed.cells, element);
+        copy_cells(backend_, targets(array), packed, packed.cells, element);
     };
-    for (std::size_t i = 0; i < arrivals_.size(); ++i)
-        for_each_region(arrivals_[i], arrays, incoming_[i].get(), unpack);
+    for (const Message& message : incoming_) {
+        if (message.is_packed) for_each_region(message.letter, arrays, message.room.data.get(), unpack);
+    }
 }
 
 }  // namespace tegula::ranks

@@ -54,6 +54,7 @@ void Pieces::prepare(std::size_t piece, std::uint64_t turns) {
 
 void Pieces::reset() {
     filled_for_.clear();
+    started_.clear();
     for (auto& [piece, edges] : edges_) {
         for (Edge& edge : edges) edge.variables = {edge.layout, machine_};
     }
@@ -106,14 +107,16 @@ void Pieces::run(std::size_t piece, std::int64_t turns, bool goes_on, const driv
     }
     Exchange& exchange = exchange_for(piece);
     const auto holder = [&](VarId var) { return variables_.holder(var); };
+    const bool is_first = started_.insert(piece).second;
     VarSet stale;
     VarSet next;
     for (const VarId array : exchange.arrays()) {
-        if (filled_for_[array].insert(piece).second) stale.insert(array);
+        if (filled_for_[array].insert(piece).second && !(is_first && source.starts_whole.contains(array)))
+            stale.insert(array);
         if (overlaps_ && goes_on && turns == source.turns && source.writes.contains(array)) next.insert(array);
     }
     if (!stale.empty()) {
-        exchange.expect(stale);
+        exchange.expect(stale, holder);
         exchange.send(stale, holder);
         exchange.finish(stale, holder);
     }

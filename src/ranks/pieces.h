@@ -52,6 +52,7 @@ private:
     std::map<std::pair<std::size_t, std::int64_t>, LocalJob> jobs_;
     std::map<std::size_t, Exchange> exchanges_;
     std::map<std::size_t, std::list<Edge>> edges_;
+    std::set<std::size_t> started_;
     std::map<ir::VarId, std::set<std::size_t>> filled_for_;  ///< The pieces whose halos of an array are up to date.
 };
 

@@ -143,13 +143,12 @@ private:
     Part own_part(VarId var, Variables& variables) const {
         Part part = part_of(var, layout_.own(var));
         const Region window = layout_.window(var);
-        const bool is_slab = window.empty() || std::equal(window.begin() + 1, window.end(), part.region.begin() + 1);
+        const auto start = start_of_run(window, part.region);
         if (window == part.region) {
             part.values = variables.on_host(var);
-        } else if (is_slab && machine_->backend().shares_host_memory() && part.values.size() > 0) {
+        } else if (start && machine_->backend().shares_host_memory() && part.values.size() > 0) {
             const Array held = variables.on_host(var);
-            const std::int64_t before = window.front().before(part.region.front().hull().begin);
-            part.values.data = {held.data, held.data.get() + held.bytes() / held.shape.front() * before};
+            part.values.data = {held.data, held.data.get() + *start * byte_size(held.type)};
         } else {
             part.values = Array::zeros(part.values.type, part.values.shape,
                                        fmt::format("this rank's part of '{}'", kernel_[var].name));

@@ -58,14 +58,13 @@ private:
         return local.has_arrays ? std::make_shared<Call>(std::move(local.call)) : nullptr;
     }
 
-    Phase exchange(std::size_t piece, const VarSet* changing) const {
+    /// The messages for those arrays that `is_sent` picks.
+    Phase exchange(std::size_t piece, const std::function<bool(VarId)>& is_sent) const {
         Phase phase;
         for (const Letter& letter : layout_.arrivals(piece)) {
             const std::int64_t before = phase.message_bytes;
-            for (const auto& [array, region] : letter.regions) {
-                if (changing == nullptr || changing->contains(array))
-                    phase.message_bytes += layout_.bytes_of(array, region);
-            }
+            for (const auto& [array, region] : letter.regions)
+                phase.message_bytes += is_sent(array) ? layout_.bytes_of(array, region) : 0;
             phase.messages += phase.message_bytes > before ? 1 : 0;
         }
         return phase;
@@ -74,26 +73,35 @@ private:
     void add_piece(std::size_t number, double runs, const VarSet* changing) {
         const Piece& piece = division_.pieces[number];
         if (piece.renames() || runs <= 0) return;
-        Phase phase = exchange(number, piece.loop != nullptr ? &piece.writes : changing);
-        const auto add = [&](double times, std::int64_t turns) {
+        std::map<std::int64_t, std::shared_ptr<const Call>> calls;
+        const auto add = [&](Phase phase, std::int64_t times, std::int64_t turns) {
             if (times <= 0) return;
-            phase.runs = runs * times;
-            phase.call = worth_planning(local_call(layout_, piece, turns, piece.live_after));
-            phases.push_back(phase);
+            if (!calls.contains(turns))
+                calls[turns] = worth_planning(local_call(layout_, piece, turns, piece.live_after));
+            phase.runs = runs * static_cast<double>(times);
+            phase.call = calls.at(turns);
+            phases.push_back(std::move(phase));
         };
-        if (piece.loop == nullptr) return add(1, 0);
+        const Phase first = exchange(number, [&](VarId array) {
+            return changing != nullptr ? changing->contains(array) : !piece.starts_whole.contains(array);
+        });
+        if (piece.loop == nullptr) return add(first, 1, 0);
         const std::int64_t turns = survey_.turns.at(piece.loop);
-        const std::int64_t whole_chunks = turns / piece.turns;
-        const std::int64_t later_chunks = whole_chunks - (turns % piece.turns > 0 ? 0 : 1);
-        if (overlaps_ && later_chunks > 0 && phase.messages > 0) {
+        if (turns <= piece.turns) return add(first, turns > 0 ? 1 : 0, turns);
+
+        Phase later = exchange(number, [&](VarId array) { return piece.writes.contains(array); });
+        const std::int64_t later_chunks = (turns - 1) / piece.turns;
+        const std::int64_t last_turns = turns - later_chunks * piece.turns;
+        if (overlaps_ && later.messages > 0) {
             // The first exchange has nothing to hide behind, and the last chunk has none beside it.
-            add(1, turns - later_chunks * piece.turns);
+            add(first, 1, last_turns);
             add_edges(number, runs * static_cast<double>(later_chunks));
-            phase.overlapped = true;
-            return add(static_cast<double>(later_chunks), piece.turns);
+            later.overlapped = true;
+            return add(later, later_chunks, piece.turns);
         }
-        add(static_cast<double>(whole_chunks), piece.turns);
-        add(turns % piece.turns > 0 ? 1 : 0, turns % piece.turns);
+        add(first, 1, piece.turns);
+        add(later, later_chunks - 1, piece.turns);
+        add(later, 1, last_turns);
     }
 
     void add_edges(std::size_t number, double runs) {

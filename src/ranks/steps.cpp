@@ -292,6 +292,47 @@ private:
     std::int64_t halo_;
 };
 
+void add_writes(const Division& division, const Steps& steps, VarSet& writes) {
+    for (const Step& step : steps) {
+        if (const auto* run = std::get_if<Step::Run>(&step.node))
+            writes.merge(VarSet(division.pieces[run->piece].writes));
+        if (const auto* loop = std::get_if<Step::Loop>(&step.node)) add_writes(division, loop->body, writes);
+        if (const auto* branch = std::get_if<Step::Branch>(&step.node)) {
+            add_writes(division, branch->then, writes);
+            add_writes(division, branch->otherwise, writes);
+        }
+    }
+}
+
+void find_whole_arrays(Division& division) {
+    const Kernel& kernel = division.survey->kernel();
+    VarSet whole(kernel.inputs.begin(), kernel.inputs.end());
+    const auto drop = [&](const VarSet& written) {
+        std::erase_if(whole, [&](VarId var) { return written.contains(var); });
+    };
+    for (const Step& step : division.steps) {
+        const auto* run = std::get_if<Step::Run>(&step.node);
+        if (run != nullptr) division.pieces[run->piece].starts_whole = whole;
+        if (run == nullptr || division.pieces[run->piece].loop != nullptr) {
+            VarSet written;
+            add_writes(division, {step}, written);
+            drop(written);
+            continue;
+        }
+        for (const Piece::Item& item : division.pieces[run->piece].items) {
+            if (item.stmt == nullptr) continue;
+            const auto* copy = as<Copy>(*item.stmt);
+            if (copy != nullptr && whole.contains(copy->from)) {
+                whole.insert(copy->to);
+            } else if (const auto* declare = as<Declare>(*item.stmt)) {
+                whole.insert(declare->var);
+            } else {
+                drop(writes_of({*item.stmt}));
+            }
+        }
+    }
+}
+
 }  // namespace
 
 bool Piece::renames() const { return loop == nullptr && std::ranges::all_of(items, only_renames); }
@@ -306,6 +347,7 @@ Division::Division(std::shared_ptr<const Survey> surveyed, const Choice& choice)
     VarSet results;
     for (const Result& result : survey->kernel().results) results.insert(result.var);
     steps = Divider(*this, choice.halo).divide(survey->kernel().body, results, {}, {}, 0);
+    find_whole_arrays(*this);
 }
 
 std::vector<std::int64_t> Division::parts_of(std::int64_t rank) const {

@@ -33,6 +33,8 @@ struct Piece {
     ir::VarSet writes;
     ir::VarSet live_before;
     ir::VarSet live_after;
+    /// The arrays that need no exchange before its first run, since they are still a parameter or zeros.
+    ir::VarSet starts_whole;
 
     /// Whether it only declares and copies, which moves no data.
     bool renames() const;

@@ -70,6 +70,21 @@ private:
 
 }  // namespace
 
+std::optional<std::int64_t> start_of_run(const Region& held, const Region& region) {
+    std::int64_t start = 0;
+    std::int64_t pitch = 1;
+    bool is_whole = true;  // Along the later axes.
+    for (std::size_t axis = region.size(); axis-- > 0; pitch *= held[axis].size()) {
+        const Span hull = region[axis].hull();
+        const std::int64_t first = held[axis].before(hull.begin);
+        if (held[axis].before(hull.end) - first != region[axis].size() || (!is_whole && hull.size() > 1))
+            return std::nullopt;
+        start += first * pitch;
+        is_whole = is_whole && region[axis] == held[axis];
+    }
+    return start;
+}
+
 void copy_cells(runtime::Backend& backend, const Holder& to, const Holder& from, const Region& region,
                 int element_bytes) {
     if (size_of(region) > 0) CellCopier(backend, to, from, region, element_bytes).copy(0, 0, 0);

@@ -25,7 +25,7 @@ public:
     /// A variable that has not been set, or has been declared since, is all zeros.
     Scalar scalar(ir::VarId var) const;
     driver::Value& array(ir::VarId var);
-    Holder holder(ir::VarId var) { return {array(var).memory.get(), layout_->window(var)}; }
+    Holder holder(ir::VarId var) { return {array(var).memory.get(), layout_->window(var), false, array(var).memory}; }
     /// A scalar too is an Array here. On a CPU, these two share the memory.
     Array on_host(ir::VarId var);
     void set(ir::VarId var, const Array& values);

@@ -55,15 +55,16 @@ TEST(Messages, FallWithTheDepthOfTheHalo) {
         for (const bool overlaps : {false, true}) {
             const Choice choice{{3, 1}, halo, overlaps};
             const network::Traffic middle = run_on_ranks(split, call, choice).traffic[1];
-            EXPECT_EQ(middle.messages, 2 * 24 / halo);
-            EXPECT_EQ(middle.bytes, 2 * 24 * 5 * 4);
+            // The first halo comes with the parameter.
+            EXPECT_EQ(middle.messages, 2 * (24 / halo - 1));
+            EXPECT_EQ(middle.bytes, 2 * (24 - halo) * 5 * 4);
             EXPECT_EQ(predicted_messages(split.workload(choice)), middle.messages);
         }
     }
 }
 
 TEST(Messages, ReachAsManyRanksAsADeepHaloCovers) {
-    const ir::Call call = call_from(heat_source, "H=12 W=12 steps=5");
+    const ir::Call call = call_from(heat_source, "H=12 W=12 steps=10");
     const Split split(call);
     EXPECT_EQ(run_on_ranks(split, call, {{6, 1}, 5}).traffic[2].messages, 5);
     EXPECT_EQ(run_on_ranks(split, call, {{3, 3}, 5}).traffic[4].messages, 8);
@@ -121,7 +122,7 @@ TEST(Workloads, AreKnownForAMillionRanks) {
     const Split split(outline_from(heat_source, "H=1000000 W=1000000 steps=100"));
     const Workload workload = split.workload({{1000, 1000}, 10, true});
     EXPECT_EQ(workload.bytes, 2 * 1020 * 1024 * 4);
-    EXPECT_EQ(predicted_messages(workload), 8 * 10);
+    EXPECT_EQ(predicted_messages(workload), 8 * 9);
 }
 
 TEST(LocalCalls, AreTiledInTimeAndNeedNoCodeOfTheirOwn) {
