@@ -54,7 +54,8 @@ public:
         if (command_ != Command::Compile) check_complete();
     }
 
-    Inputs bind() {
+    Inputs bind(const std::function<void(const io::StoredArray&)>& leave) {
+        leave_ = leave;
         Inputs inputs = read_all();
         inputs.call = program_.bind(signature_.name, arguments_);
         inputs.source = program_.words();
@@ -171,6 +172,7 @@ private:
         }
         request.shape_only = (command_ == Command::Explain || command_ == Command::Compile) && !parameter.axes.empty();
         request.notices = notices_;
+        if (!parameter.axes.empty()) request.leave = leave_;
         return request;
     }
 
@@ -223,6 +225,7 @@ private:
     std::map<std::string, io::Geometry> geometries_;
     std::map<std::string, Sound> sounds_;
     bool reads_standard_input_ = false;
+    std::function<void(const io::StoredArray&)> leave_;
     Opener open_;
     std::string streamed_size_;
     NamedArrays streamed_;  ///< Their outlines.
@@ -243,9 +246,10 @@ void check_call(const Options& options) {
     const Binder binder(options, unheard, file, kernel);
 }
 
-Inputs load_inputs(const Options& options, const io::Notices& notices) {
+Inputs load_inputs(const Options& options, const io::Notices& notices,
+                   const std::function<void(const io::StoredArray&)>& leave) {
     const auto [file, kernel] = split_program(options.program);
-    return Binder(options, notices, file, kernel).bind();
+    return Binder(options, notices, file, kernel).bind(leave);
 }
 
 StreamedInputs open_inputs(const Options& options, const io::Notices& notices, const Opener& open) {

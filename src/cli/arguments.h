@@ -41,7 +41,9 @@ struct Inputs {
     std::set<std::string> endless;  ///< The results whose lengths are not known yet.
 };
 
-Inputs load_inputs(const Options& options, const io::Notices& notices);
+/// `leave` is as in a Request, for the array parameters.
+Inputs load_inputs(const Options& options, const io::Notices& notices,
+                   const std::function<void(const io::StoredArray&)>& leave = {});
 
 struct StreamedInputs {
     stream::Source source;

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <deque>
 #include <future>
+#include <numeric>
 #include <set>
 
 #include "cli/commands.h"
 #include "cli/results.h"
 #include "cli/signals.h"
+#include "cluster/team.h"
 #include "io/quote.h"
+#include "network/values.h"
 
 namespace tegula::cli {
 namespace {
@@ -39,8 +42,9 @@ auto alongside(Work work) {
 
 class Batch {
 public:
-    Batch(const std::vector<Match>& matches, const Options& options, Console& console)
-        : matches_(matches), options_(options), console_(console) {}
+    /// `common` hears what is the same for every file.
+    Batch(const std::vector<Match>& matches, const Options& options, Console& console, Console& common)
+        : matches_(matches), options_(options), console_(console), common_(common) {}
 
     void run() {
         console_.begin("running");
@@ -64,6 +68,11 @@ public:
     }
 
     const std::vector<MatchOutcome>& outcomes() const { return outcomes_; }
+    std::int64_t failures() const {
+        return std::ranges::count_if(outcomes_, [](const MatchOutcome& told) { return !told.run; });
+    }
+    /// What a rank would have printed.
+    const std::string& held_lines() const { return held_lines_; }
 
 private:
     void read_up_to(std::size_t end) {
@@ -76,10 +85,10 @@ private:
     /// What is said of the call itself would be the same for every file.
     io::Notices once() {
         return {[this](const std::string& text) {
-                    if (said_.insert(text).second) console_.note(text);
+                    if (said_.insert(text).second) common_.note(text);
                 },
                 [this](const std::string& text) {
-                    if (said_.insert(text).second) console_.warn(text);
+                    if (said_.insert(text).second) common_.warn(text);
                 }};
     }
 
@@ -127,7 +136,9 @@ private:
             tell_failure(told, Error("not enough memory"));
         }
         console_.advance(static_cast<double>(outcomes_.size()) / static_cast<double>(matches_.size()));
-        if (!options_.json && !lines.empty()) console_.print(lines);
+        if (options_.json || lines.empty()) return;
+        if (options_.team == nullptr) return console_.print(lines);
+        held_lines_ += lines;
     }
 
     void tell_failure(MatchOutcome& told, const Error& error) {
@@ -140,6 +151,8 @@ private:
     const std::vector<Match>& matches_;
     const Options& options_;
     Console& console_;
+    Console& common_;
+    std::string held_lines_;
     std::set<std::string> said_;
     std::vector<MatchOutcome> outcomes_;
     std::size_t started_ = 0;
@@ -149,14 +162,36 @@ private:
     std::deque<std::future<Computed>> writing_;
 };
 
+/// Each rank takes a stretch of the files, and tells its own errors. Gives the failures of all.
+std::int64_t deal_matches(const std::vector<Match>& matches, const Options& options, Console& console) {
+    network::Communicator& network = options.team->network();
+    const auto start_of = [&](int rank) {
+        return matches.begin() + (std::ssize(matches) * rank + network.size() - 1) / network.size();
+    };
+    const std::vector<Match> mine(start_of(network.rank()), start_of(network.rank() + 1));
+    std::optional<Console> own;
+    Batch batch(mine, options, options.team->leads() ? console : own.emplace(options.quiet), console);
+    batch.run();
+    const std::vector<std::string> texts =
+        network.all_gather(options.json ? matches_json(batch.outcomes()) : batch.held_lines());
+    const std::vector<std::int64_t> failures = network::all_gather_values(network, batch.failures());
+    console.print(options.json ? joined_matches_json(texts)
+                               : std::accumulate(texts.begin(), texts.end(), std::string()));
+    return std::accumulate(failures.begin(), failures.end(), std::int64_t{0});
+}
+
+std::int64_t run_all_matches(const std::vector<Match>& matches, const Options& options, Console& console) {
+    Batch batch(matches, options, console, console);
+    batch.run();
+    if (options.json) console.print(matches_json(batch.outcomes()));
+    return batch.failures();
+}
+
 }  // namespace
 
 void run_matches(const std::vector<Match>& matches, const Options& options, Console& console) {
     check_call(matches[0].options);
-    Batch batch(matches, options, console);
-    batch.run();
-    if (options.json) console.print(matches_json(batch.outcomes()));
-    const auto failed = std::ranges::count_if(batch.outcomes(), [](const MatchOutcome& told) { return !told.run; });
+    const std::int64_t failed = (options.team != nullptr ? deal_matches : run_all_matches)(matches, options, console);
     if (failed > 0) throw Error(fmt::format("{} of {} runs failed", failed, matches.size()));
 }
 

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/table.h"
+#include "cluster/team.h"
 
 namespace tegula::cli {
 namespace {
@@ -30,7 +31,8 @@ std::string describe(const std::string& kernel, const BenchOutcome& outcome) {
             {"predicted", fmt::format("{} on {}", format_seconds(timing.predicted_seconds), outcome.device)});
         rows.push_back({"schedule", timing.schedule});
     }
-    return fmt::format("{} on {}\n{}", kernel, driver::name_of(outcome.target), format_table(rows));
+    return fmt::format("{} on {}{}\n{}", kernel, driver::name_of(outcome.target),
+                       outcome.ranks > 1 ? fmt::format(", {} ranks", outcome.ranks) : "", format_table(rows));
 }
 
 std::string describe(const std::vector<Timing>& sweep) {
@@ -54,15 +56,20 @@ BenchOutcome measure(const JobMaker& prepare, const Options& options, Console& c
     std::unique_ptr<driver::Job> job = prepare(first);
     note_dropped_pins(job->report().dropped_pins, console.notices());
     BenchOutcome outcome{job->target(), job->report().device};
+    Agreement agree;
+    if (options.team != nullptr) {
+        outcome.ranks = options.team->network().size();
+        agree = [&](double seconds) { return options.team->greatest(seconds); };
+    }
     if (options.sweep == 0) {
-        outcome.timing = time_job(*job, options.runs, console);
+        outcome.timing = time_job(*job, options.runs, console, agree);
         return outcome;
     }
     const std::vector<plan::Candidate> candidates = spanning_candidates(job->report(), options.sweep);
     job.reset();
     driver::Options settled = options.driver;
     settled.target = outcome.target;
-    outcome.sweep = time_candidates(prepare, settled, candidates, options.runs, console);
+    outcome.sweep = time_candidates(prepare, settled, candidates, options.runs, console, agree);
     outcome.timing = outcome.sweep.front();
     return outcome;
 }

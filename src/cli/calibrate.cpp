@@ -18,6 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr int usual_seconds = 8;
+
 std::unique_ptr<runtime::Backend> open_backend(driver::Target target, const driver::Options& options) {
     if (target == driver::Target::Interp)
         throw UsageError("the interpreter has no model to calibrate; choose another --target");
@@ -28,18 +30,6 @@ std::unique_ptr<runtime::Backend> open_backend(driver::Target target, const driv
                                      options.threads, device::usable_cores()));
     }
     return runtime::open_cpu({options.threads});
-}
-
-fs::path writable_file(const device::Device& at_hand) {
-    fs::path file = device::calibration_file(at_hand);
-    if (file.empty()) throw Error("there is nowhere to keep a calibration; set TEGULA_CALIBRATIONS to a folder");
-    std::error_code fault;
-    fs::create_directories(file.parent_path(), fault);
-    if (fault || access(file.parent_path().c_str(), W_OK | X_OK) != 0) {
-        throw Error(fmt::format("cannot write in '{}': {}; set TEGULA_CALIBRATIONS to another folder",
-                                file.parent_path().string(), fault ? fault.message() : std::strerror(errno)));
-    }
-    return file;
 }
 
 /// Only this device's own calibration is ever replaced. Any other file in its place is kept under a new name.
@@ -80,18 +70,30 @@ std::string describe(const CalibrateOutcome& outcome) {
 
 }  // namespace
 
+fs::path writable_calibration(fs::path file) {
+    if (file.empty()) throw Error("there is nowhere to keep a calibration; set TEGULA_CALIBRATIONS to a folder");
+    std::error_code fault;
+    fs::create_directories(file.parent_path(), fault);
+    if (fault || access(file.parent_path().c_str(), W_OK | X_OK) != 0) {
+        throw Error(fmt::format("cannot write in '{}': {}; set TEGULA_CALIBRATIONS to another folder",
+                                file.parent_path().string(), fault ? fault.message() : std::strerror(errno)));
+    }
+    return file;
+}
+
 void calibrate(const Options& options, Console& console) {
     driver::Target target = options.driver.target;
     if (target == driver::Target::Auto)
         target = runtime::cuda_devices().devices.empty() ? driver::Target::Cpu : driver::Target::Cuda;
     const std::unique_ptr<runtime::Backend> backend = open_backend(target, options.driver);
     const device::Device at_hand = backend->describe();
-    const fs::path file = writable_file(at_hand);
+    const fs::path file = writable_calibration(device::calibration_file(at_hand));
 
     console.begin("measuring");
     const CalibrateOutcome outcome{
         target, file,
-        calibrate::measure(*backend, at_hand, options.seconds, [&](double fraction) { console.advance(fraction); })};
+        calibrate::measure(*backend, at_hand, options.seconds > 0 ? options.seconds : usual_seconds,
+                           [&](double fraction) { console.advance(fraction); })};
     for (const calibrate::Constant& constant : outcome.measurement.constants) {
         if (constant.why_unmeasured.empty()) continue;
         console.warn(fmt::format("{} keeps its default, since {}", constant.name, constant.why_unmeasured));

@@ -35,6 +35,10 @@ std::vector<std::string> check_graph(const std::string& path, std::vector<std::s
 
 /// A plan as `explain` prints it.
 std::string describe_plan(const std::string& kernel, const plan::Report& report);
+/// Its kernels under a title, its runners-up and its dropped pins.
+std::string describe_choices(const std::string& title, const plan::Report& report);
+/// The path, once its folder exists and can be written.
+std::filesystem::path writable_calibration(std::filesystem::path file);
 /// Writes the page, if `--html` asks for one, and says whether that took standard output.
 bool write_page(const Options& options, const std::function<std::string()>& page, Console& console);
 /// Times the jobs that `prepare` makes, and prints what `bench` does.

@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 std::atomic<bool> bar_shown{false};
+std::atomic<bool> printed{false};
 
 /// There is nowhere left to report a failure of this.
 void to_standard_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
@@ -44,8 +45,8 @@ std::string minutes_and_seconds(double seconds) {
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-Console::Console(bool quiet) : quiet_(quiet) {
-    if (!quiet && can_draw()) painter_ = std::thread([this] { keep_drawing(); });
+Console::Console(bool quiet, bool is_mute) : quiet_(quiet), is_mute_(is_mute) {
+    if (!quiet && !is_mute && can_draw()) painter_ = std::thread([this] { keep_drawing(); });
 }
 
 void Console::begin(const char* phase) {
@@ -85,6 +86,8 @@ std::string Console::bar() const {
                        minutes_and_seconds(elapsed * (1 - fraction) / fraction + 0.5));
 }
 
+bool Console::has_printed() { return printed; }
+
 void Console::erase_bar() {
     constexpr std::string_view erase = "\r\x1b[K";
     if (!bar_shown.exchange(false)) return;
@@ -92,6 +95,7 @@ void Console::erase_bar() {
 }
 
 void Console::tell(std::string_view text) {
+    if (is_mute_) return;
     const std::lock_guard lock(mutex_);
     erase_bar();
     to_standard_error(text);
@@ -110,7 +114,8 @@ io::Notices Console::notices() {
 
 void Console::print(std::string_view text) {
     end_bar();
-    if (text.empty()) return;
+    if (text.empty() || is_mute_) return;
+    printed = true;
     io::Output output("-");
     output.write(text);
     output.finish();

@@ -19,7 +19,8 @@ double seconds_since(Clock::time_point start);
 /// What the user sees. On a terminal, work that lasts over a second gets a progress bar on standard error.
 class Console {
 public:
-    explicit Console(bool quiet);
+    /// A mute one, that of any rank but the first, shows nothing at all.
+    explicit Console(bool quiet, bool is_mute = false);
     Console(const Console&) = delete;
     Console& operator=(const Console&) = delete;
     ~Console() { end_bar(); }
@@ -40,6 +41,9 @@ public:
     /// Ends the bar and writes to standard output. A failure is an Error.
     void print(std::string_view text);
 
+    /// Whether any has written to standard output.
+    static bool has_printed();
+
     /// Safe in a signal handler.
     static void erase_bar();
 
@@ -48,6 +52,7 @@ private:
     std::string bar() const;
 
     bool quiet_;
+    bool is_mute_;
     std::mutex mutex_;
     std::condition_variable wake_;
     bool ended_ = false;

@@ -108,6 +108,11 @@ std::string describe_plan(const std::string& kernel, const plan::Report& report)
                        dropped_pins(report));
 }
 
+std::string describe_choices(const std::string& title, const plan::Report& report) {
+    return (report.kernels.empty() ? "" : fmt::format("\n{}:\n{}", title, kernel_tables(report.kernels))) +
+           runners_up(report) + dropped_pins(report);
+}
+
 bool write_page(const Options& options, const std::function<std::string()>& page, Console& console) {
     if (!options.html) return false;
     if (*options.html == "-") {

@@ -70,10 +70,18 @@ Json inventory_json(const runtime::Inventory& inventory) {
 Json outcome_json(const RunOutcome& outcome) {
     Json results = Json::object();
     for (const std::string& name : outcome.names) results[name] = result_json(outcome.results.at(name));
-    return {{"seconds", outcome.seconds},
-            {"compiled", outcome.compiled},
-            {"target", driver::name_of(outcome.target)},
-            {"results", results}};
+    Json object = {{"seconds", outcome.seconds},
+                   {"compiled", outcome.compiled},
+                   {"target", driver::name_of(outcome.target)},
+                   {"results", results}};
+    if (outcome.ranks > 1) object.update({{"ranks", outcome.ranks}, {"schedule", outcome.schedule}});
+    return object;
+}
+
+Json link_json(const network::Link& link) {
+    Json object = Json::parse(network::to_json(link));
+    object["origin"] = link.origin;
+    return object;
 }
 
 Json extreme_json(const plan::Extreme& extreme) {
@@ -121,6 +129,52 @@ std::string matches_json(const std::vector<MatchOutcome>& outcomes) {
     return text_of({{"seconds", seconds}, {"compiled", compiled}, {"runs", runs}});
 }
 
+std::string joined_matches_json(const std::vector<std::string>& objects) {
+    Json whole = Json::parse(matches_json({}));
+    for (const std::string& text : objects) {
+        const Json object = Json::parse(text);
+        whole["seconds"] = whole["seconds"].get<double>() + object["seconds"].get<double>();
+        whole["compiled"] = whole["compiled"].get<bool>() || object["compiled"].get<bool>();
+        for (const Json& run : object["runs"]) whole["runs"].push_back(run);
+    }
+    return text_of(whole);
+}
+
+std::string forecast_json(const cluster::Forecast& forecast) {
+    const cluster::Estimate& chosen = forecast.cut.chosen();
+    const cluster::Cost& cost = chosen.cost;
+    const auto count = [](double value) { return std::llround(std::min(value, 9e18)); };
+    Json axes = Json::array();
+    for (const ranks::Axis& axis : forecast.axes) axes.push_back(axis.name);
+    Json object = report_json(forecast.report);
+    object.update({{"ranks", forecast.count},
+                   {"axes", axes},
+                   {"grid", chosen.choice.grid},
+                   {"halo", chosen.choice.halo},
+                   {"overlap", chosen.choice.overlaps},
+                   {"efficiency", forecast.efficiency()},
+                   {"one_rank_seconds", forecast.one_rank_seconds},
+                   {"compute_seconds", cost.compute_seconds},
+                   {"copy_seconds", cost.copy_seconds},
+                   {"exchange_seconds", cost.exchange_seconds},
+                   {"hidden_seconds", cost.hidden_seconds},
+                   {"join_seconds", cost.join_seconds},
+                   {"messages", count(cost.messages)},
+                   {"message_bytes", count(cost.message_bytes)},
+                   {"rank_bytes", chosen.bytes},
+                   {"network", link_json(forecast.link)}});
+    return text_of(object);
+}
+
+std::string network_json(const network::Link& link, int ranks, int nodes, const std::string& file) {
+    const Json description = link_json(link);
+    Json constants = Json::array();
+    for (const char* name : {"latency_seconds", "overhead_seconds", "bandwidth"})
+        constants.push_back({{"name", name}, {"measured", description[name]}, {"default", nullptr}});
+    return text_of(
+        {{"ranks", ranks}, {"nodes", nodes}, {"file", file}, {"constants", constants}, {"network", description}});
+}
+
 std::string explain_json(const plan::Report& report) { return text_of(report_json(report)); }
 
 std::string explain_graph_json(const plan::Report& report, std::int64_t iterations,
@@ -150,6 +204,7 @@ std::string bench_json(const BenchOutcome& outcome) {
     Json object = timing_json(outcome.timing);
     if (outcome.target == driver::Target::Interp) object["predicted_seconds"] = nullptr;
     object["target"] = driver::name_of(outcome.target);
+    if (outcome.ranks > 1) object["ranks"] = outcome.ranks;
     for (const Timing& timing : outcome.sweep) object["sweep"].push_back(timing_json(timing));
     return text_of(object);
 }

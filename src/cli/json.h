@@ -11,6 +11,7 @@
 #include "calibrate/calibrate.h"
 #include "cli/graph_outline.h"
 #include "cli/timing.h"
+#include "cluster/cut.h"
 #include "driver/driver.h"
 #include "io/convert.h"
 #include "runtime/backend.h"
@@ -24,6 +25,8 @@ struct RunOutcome {
     std::vector<std::string> names;  ///< Of the results, in the kernel's order.
     NamedArrays results;
     std::map<std::string, io::Summary> summaries;  ///< Of the streamed results that no file takes, which have no data.
+    int ranks = 1;
+    std::string schedule;  ///< Of the cut between several.
 };
 
 /// One run of a pattern.
@@ -38,6 +41,7 @@ struct BenchOutcome {
     std::string device;
     Timing timing;
     std::vector<Timing> sweep;
+    int ranks = 1;
 };
 
 struct CalibrateOutcome {
@@ -60,6 +64,10 @@ struct CheckedFile {
 
 std::string run_json(const RunOutcome& outcome);
 std::string matches_json(const std::vector<MatchOutcome>& outcomes);
+/// From the objects of several lists of runs, that of all of them.
+std::string joined_matches_json(const std::vector<std::string>& objects);
+std::string forecast_json(const cluster::Forecast& forecast);
+std::string network_json(const network::Link& link, int ranks, int nodes, const std::string& file);
 std::string explain_json(const plan::Report& report);
 std::string explain_graph_json(const plan::Report& report, std::int64_t iterations,
                                const std::vector<OutlineRow>& rows);

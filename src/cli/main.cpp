@@ -10,13 +10,12 @@
 
 #include "checkpoint/keeper.h"
 #include "cli/commands.h"
+#include "cli/ranks.h"
 #include "cli/signals.h"
 #include "io/output.h"
 
 namespace tegula::cli {
 namespace {
-
-enum Status : std::uint8_t { Success = 0, Failure = 1, WrongCall = 2 };
 
 /// If a standard stream was closed, the next file to be opened would take its number, and messages would land in it.
 /// The stand-in is open the wrong way round, so that using it is still an error.
@@ -26,8 +25,8 @@ void reserve_standard_streams() {
     }
 }
 
-Status perform(Options options) {
-    Console console(options.quiet);
+Status perform(Options options, cluster::Team* team) {
+    Console console(options.quiet, team != nullptr && !team->leads());
     // A sweep plans many times, and would hear the same each time.
     std::set<std::string> warnings;
     options.driver.warn = [&](const std::string& message) {
@@ -37,6 +36,8 @@ Status perform(Options options) {
     if (!is_graph && (options.iterations > 0 || options.outputs_wanted > 0))
         throw UsageError("--iterations and --outputs are for a StreamIt program, in a .str file");
     if (is_graph && !options.checkpoint.empty()) throw UsageError("--checkpoint is not for a StreamIt program");
+    if (team != nullptr) join_team(options, *team);
+    if (perform_for_ranks(options, console)) return Success;
     switch (options.command) {
         case Command::Help: console.print(options.help); break;
         case Command::Run: (is_graph ? run_graph : run)(options, console); break;
@@ -50,33 +51,36 @@ Status perform(Options options) {
     return Success;
 }
 
-/// It takes no memory, since there may be none.
-Status fail(Status status, const char* prefix, const char* message) {
-    std::fprintf(stderr, "%s%s\n", prefix, message);
-    return status;
-}
-
 }  // namespace
+
+Status guarded(const std::function<Status()>& work, bool is_silent) {
+    // It takes no memory, since there may be none.
+    const auto told = [&](Status status, const char* prefix, const char* message) {
+        if (!is_silent) std::fprintf(stderr, "%s%s\n", prefix, message);
+        return status;
+    };
+    try {
+        return work();
+    } catch (const io::OutputClosed&) {
+        die_by(SIGPIPE);
+    } catch (const checkpoint::Stopped& stopped) {
+        told(Failure, "", stopped.message().c_str());
+        die_by(Deferral::signal());
+    } catch (const UsageError& error) {
+        return told(WrongCall, "", error.what());
+    } catch (const Error& error) {
+        return told(Failure, "", error.what());
+    } catch (const std::bad_alloc&) {
+        return told(Failure, "error: ", "not enough memory");
+    } catch (const std::exception& error) {
+        return told(Failure, "error: ", error.what());
+    }
+}
 
 int run_command(int count, char** words) {
     reserve_standard_streams();
     install_signal_handlers();
-    try {
-        return perform(parse_options(count, words));
-    } catch (const io::OutputClosed&) {
-        die_by(SIGPIPE);
-    } catch (const checkpoint::Stopped& stopped) {
-        fail(Failure, "", stopped.message().c_str());
-        die_by(Deferral::signal());
-    } catch (const UsageError& error) {
-        return fail(WrongCall, "", error.what());
-    } catch (const Error& error) {
-        return fail(Failure, "", error.what());
-    } catch (const std::bad_alloc&) {
-        return fail(Failure, "error: ", "not enough memory");
-    } catch (const std::exception& error) {
-        return fail(Failure, "error: ", error.what());
-    }
+    return perform_under_launcher([&](cluster::Team* team) { return perform(parse_options(count, words), team); });
 }
 
 }  // namespace tegula::cli

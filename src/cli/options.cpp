@@ -9,6 +9,7 @@
 #include "device/device.h"
 #include "io/number.h"
 #include "io/quote.h"
+#include "network/link.h"
 #include "support/suggest.h"
 
 namespace tegula::cli {
@@ -52,7 +53,11 @@ std::vector<double> parse_spacing(const std::string& text) {
 CLI::App& add_command(CLI::App& app, Options& options, Command which, const std::string& name,
                       const std::string& help) {
     CLI::App& command = *app.add_subcommand(name, help);
-    command.callback([&options, which] { options.command = which; });
+    command.callback([&options, &command, which] {
+        options.command = which;
+        const CLI::Option* gpu = command.get_option_no_throw("--gpu");
+        options.gpu_is_given = gpu != nullptr && gpu->count() > 0;
+    });
     command.add_flag("--json", options.json, "Print one JSON object, and nothing else, on standard output");
     command.add_flag("-q,--quiet", options.quiet, "Show no progress bar and no notes");
     return command;
@@ -91,6 +96,12 @@ void add_call(CLI::App& command, Options& options) {
             "--schedule", [&](const std::string& text) { driver.schedule = plan::parse_schedule(text); },
             "Pin some of fuse, tiling, depth, tile, block, coarsen, memory, team, ranks, halo and overlap")
         ->type_name("\"KEY=VALUE ...\"");
+    command
+        .add_option_function<std::string>(
+            "--network", [&](const std::string& text) { network::parse_link(options.network = text); },
+            fmt::format("Plan several ranks for {}, a JSON file or \"latency=2us bandwidth=12GB/s\"",
+                        fmt::join(network::preset_names(), ", ")))
+        ->type_name("NAME");
     add_number(command, "--iterations", options.iterations, 1, INT64_MAX, "For a .str file: take N steady states");
     add_number(command, "--outputs", options.outputs_wanted, 1, INT64_MAX,
                "For a .str file: go on until N items are printed or written");
@@ -139,6 +150,7 @@ void add_commands(CLI::App& app, Options& options) {
 
     CLI::App& explain = add_command(app, options, Command::Explain, "explain", "Show the plan and why it won");
     add_call(explain, options);
+    add_number(explain, "--ranks", options.ranks, 1, INT32_MAX, "Predict a run on N ranks, each with one such device");
     explain.add_flag("--source", options.source, "Print the generated source instead");
     explain.add_option("--html", options.html, "Also write the plan as a web page; '-' prints only that")
         ->type_name("PATH");
@@ -171,7 +183,7 @@ void add_commands(CLI::App& app, Options& options) {
         add_command(app, options, Command::Calibrate, "calibrate", "Measure a device's rates for later plans");
     add_target(calibrate, options.driver);
     add_number(calibrate, "--seconds", options.seconds, 1, most_seconds,
-               fmt::format("Time to take samples for. Default: {}", options.seconds));
+               "Time to take samples for. Default: 8, or under mpirun 1");
 
     add_command(app, options, Command::Devices, "devices", "List the devices here, and the built-in descriptions")
         .add_option("--device", options.driver.device, "Print one description as a file: cpu, or a built-in one")

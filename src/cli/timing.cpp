@@ -22,10 +22,15 @@ constexpr double visit_seconds = 0.01;
 constexpr int first_round_of_leaving = 2;
 constexpr double hopeless_slowdown = 1.6;
 
-double time_once(driver::Job& job) {
+double agreed_since(Clock::time_point start, const Agreement& agree) {
+    return agree ? agree(seconds_since(start)) : seconds_since(start);
+}
+
+double time_once(driver::Job& job, const Agreement& agree) {
+    if (agree) agree(0);  // So that all start together.
     const Clock::time_point start = Clock::now();
     job.run();
-    return seconds_since(start);
+    return agreed_since(start, agree);
 }
 
 void summarise(Timing& timing, std::vector<double> times) {
@@ -57,7 +62,7 @@ void fill_seeded(const Array& array, std::mt19937_64& random) {
     }
 }
 
-Timing time_job(driver::Job& job, int runs, Console& console) {
+Timing time_job(driver::Job& job, int runs, Console& console, const Agreement& agree) {
     console.begin("warming up");
     job.run([&](double fraction) { console.advance(fraction); });
 
@@ -65,11 +70,11 @@ Timing time_job(driver::Job& job, int runs, Console& console) {
     std::vector<double> times;
     const Clock::time_point start = Clock::now();
     for (double done = 0; done < 1;) {
-        times.push_back(time_once(job));
+        times.push_back(time_once(job, agree));
         const auto made = static_cast<double>(times.size());
-        done = runs > 0
-                   ? made / runs
-                   : std::min(made / least_runs, std::max(made / most_runs, seconds_since(start) / patience_seconds));
+        done = runs > 0 ? made / runs
+                        : std::min(made / least_runs,
+                                   std::max(made / most_runs, agreed_since(start, agree) / patience_seconds));
         console.advance(done);
     }
     Timing timing{job.report().schedule, job.report().predicted_seconds};
@@ -105,7 +110,8 @@ std::vector<plan::Candidate> spanning_candidates(const plan::Report& report, int
 }
 
 std::vector<Timing> time_candidates(const JobMaker& prepare, const driver::Options& options,
-                                    const std::vector<plan::Candidate>& candidates, int runs, Console& console) {
+                                    const std::vector<plan::Candidate>& candidates, int runs, Console& console,
+                                    const Agreement& agree) {
     std::vector<Timing> timings(candidates.size());
     std::vector<std::vector<double>> times(candidates.size());
     // The next job is prepared before the last one goes, which keeps a GPU's context open.
@@ -117,8 +123,8 @@ std::vector<Timing> time_candidates(const JobMaker& prepare, const driver::Optio
         job->run();
         const Clock::time_point start = Clock::now();
         do {
-            times[number].push_back(time_once(*job));
-        } while (runs == 0 && seconds_since(start) < visit_seconds);
+            times[number].push_back(time_once(*job, agree));
+        } while (runs == 0 && agreed_since(start, agree) < visit_seconds);
         timings[number] = {candidates[number].schedule, job->report().predicted_seconds};
         summarise(timings[number], times[number]);
     };
@@ -130,7 +136,7 @@ std::vector<Timing> time_candidates(const JobMaker& prepare, const driver::Optio
     const Clock::time_point start = Clock::now();
     const int rounds = runs > 0 ? runs : least_rounds;
     const auto has_time = [&] {
-        return seconds_since(start) < patience_seconds * static_cast<double>(candidates.size());
+        return agreed_since(start, agree) < patience_seconds * static_cast<double>(candidates.size());
     };
     for (int round = 0; round < rounds || (runs == 0 && round < most_rounds && has_time()); ++round) {
         if (runs == 0 && round >= first_round_of_leaving) {

@@ -20,6 +20,7 @@
 
 #include "network/mpi/plugin.h"
 #include "support/error.h"
+#include "support/own_folder.h"
 
 namespace tegula::network {
 namespace {
@@ -37,15 +38,9 @@ fs::path find_plugin() {
     if (const char* named = std::getenv("TEGULA_MPI"); named != nullptr && std::strchr(named, '/') != nullptr)
         return named;
     std::error_code ignored;
-    std::vector<fs::path> homes;
-    if (Dl_info library{}; dladdr(reinterpret_cast<void*>(&find_plugin), &library) != 0 && library.dli_fname[0] == '/')
-        homes.push_back(fs::canonical(library.dli_fname, ignored).parent_path());
-    homes.push_back(fs::read_symlink("/proc/self/exe", ignored).parent_path());
-    for (const fs::path& home : homes) {
-        for (const char* folder : {".", "tegula", TEGULA_PLUGINS, "../bin", "../../bin"}) {
-            fs::path file = home / folder / "tegula-mpi.so";
-            if (!home.empty() && fs::exists(file, ignored)) return file;
-        }
+    for (const char* folder : {".", "tegula", TEGULA_PLUGINS, "../bin"}) {
+        fs::path file = own_folder() / folder / "tegula-mpi.so";
+        if (fs::exists(file, ignored)) return file;
     }
     throw Error(
         "this Tegula was built without MPI; install it (libopenmpi-dev) and build again, or name a tegula-mpi.so in "

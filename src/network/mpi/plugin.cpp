@@ -38,7 +38,8 @@ Native unwrap(Handle handle) {
 
 Status start(Handle* world) {
     // Open MPI's shared file pointers, which are not used here, leave lock files beside the data if a run is killed.
-    setenv("OMPI_MCA_sharedfp", "^sm,lockedfile,individual", 0);
+    // This kind does nothing until a file asks for it.
+    setenv("OMPI_MCA_sharedfp", "individual", 0);
     // It warns of any child process, but the compiler's is spawned without a copy of this one's memory.
     setenv("OMPI_MCA_mpi_warn_on_fork", "0", 0);
     int provided = 0;
