@@ -8,9 +8,11 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/main.h"
+#include "cli/ranks.h"
 #include "embed/process.h"
 #include "embed/stream.h"
 #include "gil.h"
+#include "ranks.h"
 #include "report/page.h"
 #include "syntax/modules.h"
 
@@ -32,10 +34,6 @@ auto compiling(const Work& work) {
     });
     return std::move(*result);
 }
-
-struct Entry {
-    std::shared_ptr<const embed::Kernel> kernel;
-};
 
 nb::list run(const Entry& entry, const Settings& settings, const nb::tuple& out, const nb::tuple& positional,
              const nb::dict& named) {
@@ -59,6 +57,8 @@ struct Plan {
     ir::Call call;
     driver::Options options;
     plan::Report report;
+    std::optional<cluster::Forecast> forecast;  ///< For several ranks, of which `call` is then one's costliest.
+    std::string name;
 
     template <class Print>
     nb::str text(const Print& print) const {
@@ -70,7 +70,8 @@ struct Plan {
     }
 };
 
-Plan explain(const Entry& entry, const Settings& settings, const nb::tuple& positional, const nb::dict& named) {
+Plan explain(const Entry& entry, const Settings& settings, const nb::tuple& positional, const nb::dict& named,
+             int ranks) {
     Loans loans;
     const embed::Arguments arguments = loans.arguments(*entry.kernel, positional, named);
     Plan plan{.options = settings.options_for(entry.kernel->home_of(arguments))};
@@ -81,7 +82,14 @@ Plan explain(const Entry& entry, const Settings& settings, const nb::tuple& posi
         plan.call = entry.kernel->bind(arguments);
         driver::Options heard = plan.options;
         heard.warn = extras.warn;
-        plan.report = driver::explain(plan.call, heard);
+        plan.name = plan.call.kernel.name;
+        if (ranks == 1) {
+            plan.report = driver::explain(plan.call, heard);
+            return;
+        }
+        plan.forecast = cluster::forecast(plan.call, ranks, network::usual_link(heard.warn), heard);
+        if (const auto& main_call = plan.forecast->cut.chosen().main_call) plan.call = *main_call;
+        plan.options = cluster::within_rank(plan.options);
     });
     plan.options.warn = [](const std::string&) {};
     return plan;
@@ -192,8 +200,15 @@ void define_plans(nb::module_& module) {
         return report::document(call, options);
     };
     nb::class_<Plan>(module, "Plan")
-        .def("text", [](const Plan& plan) { return text_of(cli::describe_plan(plan.call.kernel.name, plan.report)); })
-        .def("json", [](const Plan& plan) { return text_of(cli::explain_json(plan.report)); })
+        .def("text",
+             [](const Plan& plan) {
+                 return text_of(plan.forecast ? cli::describe_forecast(plan.name, *plan.forecast)
+                                              : cli::describe_plan(plan.name, plan.report));
+             })
+        .def("json",
+             [](const Plan& plan) {
+                 return text_of(plan.forecast ? cli::forecast_json(*plan.forecast) : cli::explain_json(plan.report));
+             })
         .def("source", [](const Plan& plan) { return plan.text(driver::generated_source); })
         .def("fragment", [](const Plan& plan) { return plan.text(report::fragment); })
         .def("document", [=](const Plan& plan) { return plan.text(document); });
@@ -211,6 +226,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     module.attr("version") = TEGULA_VERSION;
     define_programs(module);
     define_plans(module);
+    define_ranks(module);
     module.def("run_command", run_command);
     module.def("release", [] { without_gil([](embed::Extras&) { embed::release(); }); });
     module.def("statistics", [] {

@@ -14,11 +14,13 @@ from ._explanation import Explanation
 from ._kernel import Kernel, Stream
 from ._magic import load_ipython_extension, register_if_in_ipython
 from ._program import Program, compile, load
+from ._ranks import Part
 
 __all__ = [
     "Error",
     "Explanation",
     "Kernel",
+    "Part",
     "Program",
     "Statistics",
     "Stream",

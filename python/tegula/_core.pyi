@@ -23,7 +23,22 @@ class Entry:
     def run(
         self, settings: Settings, out: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any], /
     ) -> list[Any]: ...
-    def explain(self, settings: Settings, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Plan: ...
+    def explain(self, settings: Settings, args: tuple[Any, ...], kwargs: dict[str, Any], ranks: int, /) -> Plan: ...
+
+class Ranks:
+    def __init__(self, fortran_handle: int, /) -> None: ...
+    # Each part is its origin and its whole's shape, and each result comes with the same two.
+    def run(
+        self,
+        entry: Entry,
+        settings: Settings,
+        out: tuple[Any, ...],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        parts: dict[str, tuple[tuple[int, ...], tuple[int, ...]]],
+        gives_parts: bool,
+        /,
+    ) -> list[tuple[Any, list[int], list[int]]]: ...
 
 class Stream:
     def __init__(self, entry: Entry, settings: Settings, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> None: ...

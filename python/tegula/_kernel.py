@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from . import _core
 from ._errors import UsageError
 from ._explanation import Explanation
+from ._ranks import Part, check_communicator, run_on_ranks
 from ._signature import results_type, signature_of
 
 if TYPE_CHECKING:
@@ -98,8 +99,27 @@ class Kernel:
         self.__doc__ = f"{function.text}\n\n{function.comment}" if function.comment else function.text
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        results = self._function.entry.run(self._settings, self._out, args, kwargs)
+        if self._chosen and self._is_split(args, kwargs):
+            comm, parts = self._chosen["comm"], self._chosen.get("parts", False)
+            results = run_on_ranks(self._function, self._settings, comm, parts, self._out, args, kwargs)
+        else:
+            results = self._function.entry.run(self._settings, self._out, args, kwargs)
         return results[0] if len(results) == 1 else self._function.gather(results)
+
+    def _rank_count(self) -> int:
+        if "comm" not in self._chosen:
+            return 1
+        check_communicator(self._chosen["comm"])
+        return int(self._chosen["comm"].Get_size())
+
+    def _is_split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """One rank with whole arrays needs no MPI, and takes any kernel."""
+        if "comm" not in self._chosen:
+            if self._chosen.get("parts"):
+                raise UsageError("error: parts needs a communicator; give one as comm")
+            return False
+        has_parts = self._chosen.get("parts") or any(isinstance(value, Part) for value in (*args, *kwargs.values()))
+        return bool(has_parts) or self._rank_count() > 1
 
     def options(
         self,
@@ -110,26 +130,38 @@ class Kernel:
         schedule: str | None = None,
         threads: int | None = None,
         out: Any = None,
+        comm: Any = None,
+        parts: bool | None = None,
     ) -> "Kernel":
         """The same kernel with these choices, which are those of the command line. Earlier ones stay.
 
         `out` is an array to fill, or for several results a tuple or a dict of them. They may be the arguments.
+
+        `comm` is an mpi4py communicator, whose ranks then share each call. An array argument is the same whole array on
+        all of them, or a `Part` on each. Results are whole on every rank, or with `parts`, a `Part` of each array.
         """
         chosen, settings = self._chosen, self._settings
         if (target, device, gpu, schedule, threads).count(None) < 5:
             given = {"target": target, "device": device, "gpu": gpu, "schedule": schedule, "threads": threads}
             chosen = {**chosen, **{name: value for name, value in given.items() if value is not None}}
             settings = _settings_for(chosen)
+        if comm is not None:
+            check_communicator(comm)
+            chosen = {**chosen, "comm": comm}
+        if parts is not None:
+            chosen = {**chosen, "parts": bool(parts)}
         return Kernel(self._function, chosen, settings, self._out if out is None else _places_for(self._function, out))
 
     def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
         """The plan for such a call, which is not run. Sizes, such as `H=4096`, may stand for arrays."""
-        return Explanation(self._function.entry.explain(self._settings, args, kwargs))
+        return Explanation(self._function.entry.explain(self._settings, args, kwargs, self._rank_count()))
 
     def stream(self, /, **kwargs: Any) -> "Stream":
         """Start a call whose first array comes in pieces, cut along its first axis. Give the other arguments here."""
         if self._out:
             raise UsageError("error: a stream cannot fill the arrays of out")
+        if self._rank_count() > 1:
+            raise UsageError("error: a stream cannot be split between ranks")
         return Stream(self._function, _core.Stream(self._function.entry, self._settings, (), kwargs))
 
     @property

@@ -31,12 +31,12 @@ struct Options {
     std::int64_t outputs_wanted = 0;  ///< Likewise, the items that it prints or writes.
     std::string checkpoint;           ///< A folder; empty for none.
     std::optional<double> checkpoint_seconds;
-    int runs = 0;                     ///< 0 leaves it to `bench`.
-    int sweep = 0;                    ///< Candidates for `bench` to time; 0 is only the plan.
-    int seconds = 0;                  ///< For `calibrate` to take samples; 0 if none is given.
-    int ranks = 0;                    ///< For `explain` to plan for; 0 if none is given.
-    std::string network;              ///< As `network::parse_link` reads it.
-    cluster::Team* team = nullptr;    ///< Set under a launcher with several ranks.
+    int runs = 0;                   ///< 0 leaves it to `bench`.
+    int sweep = 0;                  ///< Candidates for `bench` to time; 0 is only the plan.
+    int seconds = 0;                ///< For `calibrate` to take samples; 0 if none is given.
+    int ranks = 0;                  ///< For `explain` to plan for; 0 if none is given.
+    std::string network;            ///< As `network::parse_link` reads it.
+    cluster::Team* team = nullptr;  ///< Set under a launcher with several ranks.
     bool gpu_is_given = false;
     std::optional<std::string> html;  ///< Where `explain` is to write its page.
     std::string name;                 ///< Of the function that `compile` writes.

@@ -14,19 +14,15 @@
 namespace tegula::cli {
 namespace {
 
-/// What `explain` assumes with no calibration.
-constexpr const char* usual_network = "infiniband";
-
 network::Link link_to_explain(const Options& options) {
     if (!options.network.empty()) return network::parse_link(options.network);
     if (options.team != nullptr && options.ranks == 0) return options.team->link(options.driver);
-    for (const int nodes : {2, 1}) {
-        if (const auto stored = network::stored_link(nodes, options.driver.warn)) return *stored;
-    }
-    return network::parse_link(usual_network);
+    return network::usual_link(options.driver.warn);
 }
 
 std::string format_rate(double bandwidth) { return fmt::format("{:.3g} GB/s", bandwidth / 1e9); }
+
+}  // namespace
 
 std::string describe_forecast(const std::string& kernel, const cluster::Forecast& forecast) {
     const cluster::Estimate& chosen = forecast.cut.chosen();
@@ -63,8 +59,6 @@ std::string describe_forecast(const std::string& kernel, const cluster::Forecast
         100 * forecast.efficiency(), format_seconds(forecast.one_rank_seconds),
         describe_choices("A rank's costliest call", report));
 }
-
-}  // namespace
 
 void explain_ranks(const Options& options, Console& console) {
     if (is_streamit(options.program)) throw UsageError("a StreamIt program cannot be split between ranks");

@@ -59,6 +59,8 @@ bool perform_for_ranks(const Options& options, Console& console);
 void run_on_ranks(const Options& options, Console& console);
 void bench_on_ranks(const Options& options, Console& console);
 void calibrate_network(const Options& options, Console& console);
+/// As `explain` prints it.
+std::string describe_forecast(const std::string& kernel, const cluster::Forecast& forecast);
 /// For --ranks, which needs no launcher, or else for the team.
 void explain_ranks(const Options& options, Console& console);
 

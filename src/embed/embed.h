@@ -27,6 +27,7 @@ public:
 
     /// For a call whose first array lies there. The target is never Auto.
     driver::Options options_for(int gpu) const;
+    bool names_gpu() const { return gpu_.has_value(); }
     /// Equal for equal schedules.
     const std::string& pins() const { return pins_; }
 

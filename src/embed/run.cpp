@@ -21,26 +21,6 @@ driver::Value in_place(const View& view) {
     return {view.type, view.shape, {view.data != nullptr ? view.data : &nothing, [](void*) {}}};
 }
 
-void check_places(const syntax::Declaration& kernel, const std::vector<Tensor>& results,
-                  std::span<const std::optional<View>> places) {
-    if (places.size() > results.size())
-        throw UsageError(fmt::format("kernel '{}' is given more arrays to fill than it has results", kernel.name));
-    for (std::size_t i = 0; i < places.size(); ++i) {
-        if (!places[i]) continue;
-        const View& place = *places[i];
-        const auto refuse = [&](const std::string& fault) {
-            return Error(fmt::format("the array for the result '{}' must be {}", kernel.results[i], fault));
-        };
-        if (place.encoding != View::Encoding::Native)
-            throw refuse(fmt::format("{}, in this machine's byte order", type_name(results[i].type)));
-        if (place.type != results[i].type || place.shape != results[i].shape) {
-            throw refuse(fmt::format("{}, but is {}", format_type(results[i].type, results[i].shape),
-                                     format_type(place.type, place.shape)));
-        }
-        if (place.gpu != on_host && !is_contiguous(place)) throw refuse("contiguous, since it is on a GPU");
-    }
-}
-
 /// A job while it has a caller's arrays.
 class Visit {
 public:
@@ -146,6 +126,26 @@ void pass_on_warnings(Session& session, const Extras& extras) {
 }
 
 }  // namespace
+
+void check_places(const syntax::Declaration& kernel, const std::vector<Tensor>& results,
+                  std::span<const std::optional<View>> places) {
+    if (places.size() > results.size())
+        throw UsageError(fmt::format("kernel '{}' is given more arrays to fill than it has results", kernel.name));
+    for (std::size_t i = 0; i < places.size(); ++i) {
+        if (!places[i]) continue;
+        const View& place = *places[i];
+        const auto refuse = [&](const std::string& fault) {
+            return Error(fmt::format("the array for the result '{}' must be {}", kernel.results[i], fault));
+        };
+        if (place.encoding != View::Encoding::Native)
+            throw refuse(fmt::format("{}, in this machine's byte order", type_name(results[i].type)));
+        if (place.type != results[i].type || place.shape != results[i].shape) {
+            throw refuse(fmt::format("{}, but is {}", format_type(results[i].type, results[i].shape),
+                                     format_type(place.type, place.shape)));
+        }
+        if (place.gpu != on_host && !is_contiguous(place)) throw refuse("contiguous, since it is on a GPU");
+    }
+}
 
 std::vector<Tensor> Kernel::run(const Arguments& arguments, const Settings& settings, const Extras& extras) const {
     const DefaultFloats floats;

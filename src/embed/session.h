@@ -92,6 +92,10 @@ Tensor deliver(const Array& array, int gpu);
 /// Copies the array to a caller's place for it.
 void deliver(const Array& array, const View& place);
 
+/// Throws an Error unless each place that is given can take its result.
+void check_places(const syntax::Declaration& kernel, const std::vector<Tensor>& results,
+                  std::span<const std::optional<View>> places);
+
 void count_conversion();
 std::string describe(const plan::DroppedPin& dropped);
 

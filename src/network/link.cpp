@@ -149,4 +149,11 @@ std::optional<Link> stored_link(int nodes, const std::function<void(const std::s
     }
 }
 
+Link usual_link(const std::function<void(const std::string&)>& warn) {
+    for (const int nodes : {2, 1}) {
+        if (const std::optional<Link> stored = stored_link(nodes, warn)) return *stored;
+    }
+    return link_named("infiniband");
+}
+
 }  // namespace tegula::network

@@ -41,6 +41,9 @@ Link read_link(const std::filesystem::path& file);
 /// The stored link, if there is one that can be used; `warn` hears why another cannot.
 std::optional<Link> stored_link(int nodes, const std::function<void(const std::string&)>& warn);
 
+/// The link to predict for with no ranks at hand: the stored one between nodes, else within a node, else InfiniBand.
+Link usual_link(const std::function<void(const std::string&)>& warn);
+
 /// The link to plan for, the same on all ranks: rank 0's stored one, unless there is none or messages now take several
 /// times as long as it says. Then it is a quick measurement, rounded so that noise seldom changes a plan.
 Link link_at_hand(Communicator& communicator, int nodes, const std::function<void(const std::string&)>& warn);
