@@ -13,6 +13,7 @@ from typing import Any
 
 import call_bench
 import calls
+import rank_bench
 import workloads
 from native import Compiler, processor
 from rounds import alternate, ratio_text, summary
@@ -34,7 +35,7 @@ from workloads import BENCH, WORKLOADS, Case
 
 STENCIL_BASELINES = ("loops", "devito", "numba")
 BASELINES = tuple(dict.fromkeys((*STENCIL_BASELINES, *call_bench.BASELINES)))
-TABLES = ("large", "sweep", *calls.TABLES)
+TABLES = ("large", "sweep", *calls.TABLES, "ranks")
 NAMES = tuple(dict.fromkeys((*WORKLOADS, *(call.name for table in calls.TABLES.values() for call in table))))
 
 
@@ -140,7 +141,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--workloads", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--baselines", nargs="*", choices=BASELINES, default=BASELINES)
-    parser.add_argument("--sizes", nargs="+", type=shape, help="for the sweep: sides of squares, or shapes like 90x700")
+    parser.add_argument("--sizes", nargs="+", type=shape, help="of the sweep and the ranks: sides, or such as 90x700")
     parser.add_argument("--steps", type=positive, help="in place of each case's own number")
     parser.add_argument("--rounds", type=positive, default=5)
     parser.add_argument("--runs", type=positive, help="timed calls of each side in a round")
@@ -160,6 +161,13 @@ def chosen_cases(options: argparse.Namespace, table: str) -> list[Case]:
             if options.steps
             else cases
         )
+    if table == "ranks":
+        cases = [case for case in rank_bench.CASES if case.workload.name in options.workloads]
+        if options.sizes:
+            steps = {case.workload: case.steps for case in cases}
+            sized = (case for case in chosen_cases(options, "sweep") if case.workload in steps)
+            cases = [replace(case, steps=steps[case.workload]) for case in sized]
+        return [replace(case, steps=options.steps or case.steps) for case in cases]
     cases = []
     for workload in (WORKLOADS[name] for name in options.workloads if name in WORKLOADS):
         for size in options.sizes or [(side,) for side in workloads.SWEEP_SIDES]:
@@ -202,6 +210,12 @@ def main() -> None:
             single = call_bench.CallBench(tegula, peers, options.baselines, options.rounds, runs)
             report[table] = single.table(table, chosen)
             call_bench.print_means(report[table])
+    if "ranks" in options.tables and (cases := chosen_cases(options, "ranks")):
+        with_devito = "devito" in options.baselines
+        split = rank_bench.RankBench(
+            tegula, options.build, options.python, with_devito, options.rounds, options.runs or 3
+        )
+        report["ranks"] = split.table(cases, rank_bench.DELAY_CASE if "heat2d" in options.workloads else None)
     write_json(options.json or options.build / "bench.json", report)
 
 

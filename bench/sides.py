@@ -85,10 +85,14 @@ class Tegula:
     binary: Path
     options: list[str]
     calibrations: str = "none"  # Their folder. The user's own are never read or written.
+    launcher: Sequence[str] = ()
+
+    def command(self, *words: str) -> list[str]:
+        start = ["env", f"TEGULA_CALIBRATIONS={self.calibrations}", *self.launcher, str(self.binary)]
+        return [*start, *words, *self.options, "--json"]
 
     def report(self, *words: str) -> dict[str, Any]:
-        command = ["env", f"TEGULA_CALIBRATIONS={self.calibrations}", str(self.binary), *words, *self.options, "--json"]
-        report: dict[str, Any] = json.loads(self.runner.output(command))
+        report: dict[str, Any] = json.loads(self.runner.output(self.command(*words)))
         return report
 
     def calibrate(self, folder: Path, *words: str) -> tuple["Tegula", dict[str, Any]]:

@@ -42,6 +42,7 @@ class Simulation:
     reset: Callable[[], None]
     run: Callable[[], None]
     result: Callable[[], Any]
+    reports: bool = True  # Of several ranks, one does.
 
 
 def median_time(simulation: Simulation, runs: int) -> float:
@@ -64,9 +65,13 @@ def serve(arguments: list[str], prepare: Callable[[str, Any, Any, int], Simulati
     else:
         arrays = [numpy.random.default_rng(i).random(shape, numpy.float32) for i in range(2)]
     simulation = prepare(workload, arrays[0], arrays[1], int(steps))
-    print(median_time(simulation, int(runs)))
+    seconds = median_time(simulation, int(runs))
+    result = simulation.result() if folder else None
+    if not simulation.reports:
+        return
+    print(seconds)
     if folder:
-        numpy.ascontiguousarray(simulation.result(), numpy.float32).tofile(Path(folder[0], "result.f32"))
+        numpy.ascontiguousarray(result, numpy.float32).tofile(Path(folder[0], "result.f32"))
 
 
 def serve_call(arguments: list[str], prepare: Callable[[str, dict[str, Any]], list[Simulation]]) -> None:

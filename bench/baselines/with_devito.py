@@ -1,7 +1,11 @@
-"""The workloads as Devito operators, with OpenMP, Devito's default optimisations and its autotuned block shapes."""
+"""The workloads as Devito operators, with OpenMP, Devito's default optimisations and its autotuned block shapes.
+
+Under mpirun, DEVITO_MPI names its way of exchanging halos.
+"""
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import survey
@@ -54,6 +58,17 @@ def tuned(operator: Any, **bounds: int) -> Callable[[], None]:
     return call
 
 
+def on_all_ranks(simulation: Simulation, comm: Any) -> Simulation:
+    """The clock starts when all ranks are ready, and stops when all are done."""
+
+    def then_wait(work: Callable[[], None]) -> None:
+        work()
+        comm.Barrier()
+
+    reset, run = partial(then_wait, simulation.reset), partial(then_wait, simulation.run)
+    return Simulation(reset, run, simulation.result, reports=comm.rank == 0)
+
+
 def prepare(workload: str, field: Any, given: Any, steps: int) -> Simulation:
     devito.configuration["language"] = "openmp"
     devito.configuration["log-level"] = "ERROR"
@@ -80,13 +95,17 @@ def prepare(workload: str, field: Any, given: Any, steps: int) -> Simulation:
             u.data[level] = start
 
     def result() -> Any:
-        last = numpy.asarray(u.data[(first + steps) % (order + 1)])
+        levels = u.data_gather(rank=0) if devito.configuration["mpi"] else u.data
+        if grid.distributor.myrank > 0:
+            return None
+        last = numpy.asarray(levels[(first + steps) % (order + 1)])
         inside = last[tuple(slice(rim, rim + extent) for extent in field.shape)]
         traces = [numpy.asarray(record.data[first : first + steps]) for record in records]
         return numpy.concatenate([part.ravel() for part in (inside, *traces)])
 
     reset()
-    return Simulation(reset, tuned(operator, time_m=first, time_M=first + steps - 1), result)
+    simulation = Simulation(reset, tuned(operator, time_m=first, time_M=first + steps - 1), result)
+    return on_all_ranks(simulation, grid.distributor.comm) if devito.configuration["mpi"] else simulation
 
 
 if __name__ == "__main__":

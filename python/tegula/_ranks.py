@@ -79,4 +79,6 @@ def run_on_ranks(
     args = tuple(value.values if isinstance(value, Part) else value for value in args)
     kwargs = {name: value.values if isinstance(value, Part) else value for name, value in kwargs.items()}
     results = _ranks_of(comm).run(function.entry, settings, out, args, kwargs, parts, gives_parts)
-    return [Part(value, tuple(origin), tuple(shape)) if gives_parts and shape else value for value, origin, shape in results]
+    return [
+        Part(value, tuple(origin), tuple(shape)) if gives_parts and shape else value for value, origin, shape in results
+    ]

@@ -1,0 +1,1 @@
+tegula_test(cluster tegula_parts tegula_harness)
