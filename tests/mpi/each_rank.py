@@ -1,4 +1,4 @@
-"""What every rank of test_python.py does."""
+"""What every rank of test_communicators.py does."""
 
 import numpy as np
 import pytest

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from launching import INTERPRETED, TEGULA, finish, noise, on_rank, output, refusal, start
 
+pytest_plugins = ["surroundings"]
+
 
 def test_a_bad_value_in_one_part_is_told_as_by_one_process() -> None:
     a = np.zeros((9, 4), np.float32, order="F")

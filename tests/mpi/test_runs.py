@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from launching import INTERPRETED, TEGULA, finish, heat, noise, output, refusal, shimmed, start
 
+pytest_plugins = ["surroundings"]
+
 
 def test_a_compiled_run_gives_one_report_and_one_file() -> None:
     np.save("u.npy", u := noise(37, 41))

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from launching import finish, start
 
+pytest_plugins = ["surroundings"]
+
 
 @pytest.mark.slow
 @pytest.mark.skipif(not find_spec("mpi4py") or not find_spec("tegula"), reason="needs mpi4py and the Python package")
