@@ -9,7 +9,7 @@ CMAKE_FLAGS ?=
 TEGULA = $(BUILD)/bin/tegula
 TEST_TOOLS = $(abspath $(BUILD))/test-tools
 TEST_PACKAGES = 'scipy>=1.15,<2' opencv-python-headless==5.1.0.95 'nanobind>=3.1,<4' 'pytest>=9,<10' \
-                array-api-strict ipython
+                array-api-strict mpi4py ipython
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DTEGULA_WERROR=$(WERROR) $(CMAKE_FLAGS)
 NINJA = ninja -C $(BUILD) -j $(JOBS)
 
@@ -28,7 +28,7 @@ demo: setup all
 	@scripts/demo $(TEGULA) $(BUILD)/heat.png
 
 configure-tests:
-	@scripts/install-packages build test
+	@scripts/install-packages build test mpi
 	@scripts/install-python $(TEST_TOOLS) $(TEST_PACKAGES)
 	@$(CONFIGURE) -DTEGULA_TESTS=ON -DTEGULA_PYTHON=ON -DPython_EXECUTABLE=$(TEST_TOOLS)/bin/python
 
