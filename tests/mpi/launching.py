@@ -23,7 +23,7 @@ kernel plate(u: f32[H, W], steps: i32) -> (u) {
     for t: steps { u[y: 1..H-1, x: 1..W-1] = 0.25 * (u[y-1, x] + u[y+1, x] + u[y, x-1] + u[y, x+1]) }
 }
 kernel twice(a: i16[H, W]) -> (b: i16[H, W], c: c64[H, W]) {
-    b = 2 * a
+    b = i16(2 * a)
     c[y: H, x: W] = complex(f32(a[y, x]), f32(y))
 }
 kernel look(a: i32[N], table: f32[4]) -> (b: f32[N]) { b[i: N] = table[a[i]] }
