@@ -8,7 +8,8 @@
 namespace tegula::embed {
 namespace {
 
-using namespace ir;
+using ir::ExprId;
+using ir::VarId;
 
 /// About what planning takes. A longer call can afford it.
 constexpr double longest_loose_seconds = 2e-3;
@@ -16,18 +17,19 @@ constexpr double most_slowdown = 1.1;
 constexpr double negligible_seconds = 5e-6;
 
 /// The variables from which shapes and ranges are made.
-VarSet shaping_variables(const Kernel& kernel) {
-    VarSet vars;
+ir::VarSet shaping_variables(const ir::Kernel& kernel) {
+    ir::VarSet vars;
     const auto add = [&](ExprId expr) { vars.merge(reads_of(kernel, expr)); };
     for (VarId var{0}; var.index < kernel.var_count(); ++var.index) std::ranges::for_each(kernel[var].shape, add);
-    for (const Requirement& requirement : kernel.requirements) {
+    for (const ir::Requirement& requirement : kernel.requirements) {
         add(requirement.left);
         add(requirement.right);
     }
-    std::vector<Let> lets;
-    walk(kernel.body, [&](const Stmt& stmt) {
-        if (as<For>(stmt) != nullptr || as<Each>(stmt) != nullptr) std::ranges::for_each(exprs_of(stmt), add);
-        if (const auto* let = as<Let>(stmt)) lets.push_back(*let);
+    std::vector<ir::Let> lets;
+    ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+        if (ir::as<ir::For>(stmt) != nullptr || ir::as<ir::Each>(stmt) != nullptr)
+            std::ranges::for_each(exprs_of(stmt), add);
+        if (const auto* let = ir::as<ir::Let>(stmt)) lets.push_back(*let);
     });
     for (auto let = lets.rbegin(); let != lets.rend(); ++let) {
         if (vars.contains(let->var)) add(let->value);
@@ -37,19 +39,19 @@ VarSet shaping_variables(const Kernel& kernel) {
 
 }  // namespace
 
-std::set<std::string> loosen(Call& call, std::set<std::string> integers, driver::Machine& machine,
+std::set<std::string> loosen(ir::Call& call, std::set<std::string> integers, driver::Machine& machine,
                              const plan::Schedule& pins) {
     if (integers.empty() || machine.target() == driver::Target::Interp) return {};
     for (const VarId var : shaping_variables(call.kernel)) {
-        if (call.kernel[var].role == Role::Input) integers.erase(call.kernel[var].name);
+        if (call.kernel[var].role == ir::Role::Input) integers.erase(call.kernel[var].name);
     }
     if (integers.empty()) return {};
-    const auto seconds = [&](const Call& one) {
+    const auto seconds = [&](const ir::Call& one) {
         return driver::Planned(one, machine.device(), pins).plan.report.predicted_seconds;
     };
     const double exact = seconds(call);
     if (exact > longest_loose_seconds) return {};
-    Call loose = call;
+    ir::Call loose = call;
     for (const std::string& name : integers) loose.arguments.at(name).data.reset();
     if (seconds(loose) > most_slowdown * exact + negligible_seconds) return {};
     call = std::move(loose);

@@ -62,7 +62,7 @@ void Stream::open(const Arguments& entries) {
             continue;
         }
         // The input has ended before it began.
-        View& nothing = all[i].emplace<View>(parameters[i].type.value_or(Type::F32));
+        View& nothing = all[i].emplace<View>(View{parameters[i].type.value_or(Type::F32)});
         for (const syntax::Axis& axis : parameters[i].axes) nothing.shape.push_back(axis.constant.value_or(0));
     }
     const Binder binder(*kernel_, all, true);
