@@ -42,8 +42,8 @@ void pass_back(const Kernel& kernel, const Stmt& stmt, VarSet& live, const VarSe
     for (const ExprId expr : exprs_of(stmt)) add_live(kernel, reads_of(kernel, expr), live);
 }
 
-/// No name of the language has a space in it.
-std::string port_name(const Kernel& kernel, VarId var) { return fmt::format("{} {}", kernel[var].name, var.index); }
+/// Neither the language nor any pass makes such a name.
+std::string port_name(const Kernel& kernel, VarId var) { return fmt::format("{} in {}", kernel[var].name, var.index); }
 
 }  // namespace
 

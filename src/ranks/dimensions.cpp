@@ -17,6 +17,10 @@ constexpr std::size_t most_dimensions = 3;
 /// Arrays share a level if they are read this far from a stage's cell, or an eighth of their length.
 constexpr std::int64_t near_offset = 64;
 
+/// A stage is light beside one with this many times its cells, unless all are so small that their sizes say nothing.
+constexpr double light_share = 16;
+constexpr double least_telling_cells = 1 << 20;
+
 /// Sets of members, where no set may have two members of one holder.
 class Classes {
 public:
@@ -98,6 +102,7 @@ public:
         }
         if (survey_.dimensions.empty()) refuse(survey_, first_fault.value());
         if (to_fetch.empty()) {
+            drop_wasteful_dimensions();
             refuse_whole_grids();
             return false;
         }
@@ -155,42 +160,57 @@ private:
         for (const Link& link : links) classes_.join(link.index, link.axis);
     }
 
-    std::vector<Candidate> find_candidates() {
+    /// Of the stages with much of the work, the one with most axes.
+    const Stage& main_stage() const {
+        double most_cells = 0;
+        for (const Stage& stage : survey_.stages)
+            most_cells = std::max(most_cells, stage.ranges.empty() ? 0 : stage.cells);
         const auto weight = [&](const Stage& stage) {
-            return std::tuple{!stage.ranges.empty(), subscripts_.large_ranges(stage), stage.cells};
+            const bool is_heavy = most_cells < least_telling_cells || stage.cells * light_share >= most_cells;
+            return std::tuple{!stage.ranges.empty(), is_heavy, subscripts_.large_ranges(stage), stage.cells};
         };
         const auto main = std::ranges::max_element(survey_.stages, {}, weight);
-        if (main == survey_.stages.end() || main->ranges.empty()) {
-            const auto has_place = [](const Stage& stage) { return stage.place.file != nullptr; };
-            const auto first = std::ranges::find_if(survey_.stages, has_place);
-            refuse(survey_, first != survey_.stages.end() ? Fault{&*first, "runs in order, one element at a time"}
-                                                          : Fault{nullptr, "has no statement over many cells"});
-        }
-        // A window's index may be one of the stage's too, so its arrays say how many axes the grid has.
-        const int large_ranges = subscripts_.large_ranges(*main);
+        if (main != survey_.stages.end() && !main->ranges.empty()) return *main;
+        const auto has_place = [](const Stage& stage) { return stage.place.file != nullptr; };
+        const auto first = std::ranges::find_if(survey_.stages, has_place);
+        refuse(survey_, first != survey_.stages.end() ? Fault{&*first, "runs in order, one element at a time"}
+                                                      : Fault{nullptr, "has no statement over many cells"});
+    }
+
+    /// The stage's ranges that run over a grid. Others run over a window, so its arrays say how many there are.
+    std::vector<std::size_t> grid_ranges(const Stage& stage) {
+        const int large_ranges = subscripts_.large_ranges(stage);
         int most_axes = 0;
-        for (const Access& access : main->accesses)
+        for (const Access& access : stage.accesses)
             most_axes = std::max(most_axes, subscripts_.large_axes(access.array));
         placer_.grid_rank = most_axes > 0 ? std::min(large_ranges, most_axes) : large_ranges;
-        std::vector<std::size_t> longest(main->ranges.size());
-        std::iota(longest.begin(), longest.end(), 0);
-        std::erase_if(longest,
-                      [&](std::size_t i) { return large_ranges > 0 && !subscripts_.is_large(main->ranges[i]); });
-        std::ranges::stable_sort(longest, std::greater<>(),
-                                 [&](std::size_t i) { return survey_.intervals.most_iterations(main->ranges[i]); });
-        if (large_ranges > placer_.grid_rank) longest.resize(placer_.grid_rank);
-        std::ranges::sort(longest);
+        std::vector<std::size_t> ranges;
+        for (std::size_t i = 0; i < stage.ranges.size(); ++i) {
+            if (large_ranges == 0 || subscripts_.is_large(stage.ranges[i])) ranges.push_back(i);
+        }
+        const auto length = [&](std::size_t i) { return survey_.intervals.most_iterations(stage.ranges[i]); };
+        std::ranges::stable_sort(ranges, std::greater<>(), length);
+        if (large_ranges > placer_.grid_rank) ranges.resize(placer_.grid_rank);
+        std::ranges::sort(ranges);
+        return ranges;
+    }
+
+    std::string name_of(const Dimension& dimension, const Range& range) const {
+        const auto first = dimension.arrays.begin();
+        const VarSet sizes =
+            reads_of(kernel_, dimension.arrays.empty() ? range.end : kernel_[first->first].shape[first->second.axis]);
+        return kernel_[sizes.size() == 1 ? *sizes.begin() : range.var].name;
+    }
+
+    std::vector<Candidate> find_candidates() {
+        const Stage& main = main_stage();
         std::vector<Candidate> candidates;
-        for (const std::size_t i : longest) {
-            Dimension& dimension = candidates.emplace_back(candidate_of(classes_.root(member_of(*main, i)))).dimension;
-            const VarSet sizes = reads_of(
-                kernel_, dimension.arrays.empty()
-                             ? main->ranges[i].end
-                             : kernel_[dimension.arrays.begin()->first].shape[dimension.arrays.begin()->second.axis]);
-            dimension.name = kernel_[sizes.size() == 1 ? *sizes.begin() : main->ranges[i].var].name;
+        for (const std::size_t i : grid_ranges(main)) {
+            Dimension& dimension = candidates.emplace_back(candidate_of(classes_.root(member_of(main, i)))).dimension;
+            dimension.name = name_of(dimension, main.ranges[i]);
         }
         // The order of the axes in memory, which the order of the indices need not be.
-        for (const Access& access : main->accesses) {
+        for (const Access& access : main.accesses) {
             const auto has_array = [&](const Candidate& one) { return one.dimension.arrays.contains(access.array); };
             if (!std::ranges::all_of(candidates, has_array)) continue;
             std::ranges::stable_sort(candidates, {},
@@ -262,6 +282,27 @@ private:
         survey_.dimensions.push_back(std::move(dimension));
     }
 
+    /// If some dimensions cut every grid that their stages read, those that do not are given up.
+    void drop_wasteful_dimensions() {
+        std::vector<std::size_t> wasteful;
+        for (std::size_t i = survey_.dimensions.size(); i-- > 0;) {
+            const auto leaves_whole = [&](const Access& access) {
+                return access.load && survey_.is_cut(access.array) &&
+                       !survey_.dimensions[i].arrays.contains(access.array) &&
+                       subscripts_.large_axes(access.array) >= placer_.grid_rank;
+            };
+            const auto is_wasteful = [&](const Stage& stage) {
+                return stage.along[i].range && std::ranges::any_of(stage.accesses, leaves_whole);
+            };
+            if (std::ranges::any_of(survey_.stages, is_wasteful)) wasteful.push_back(i);
+        }
+        if (wasteful.size() == survey_.dimensions.size()) return;
+        for (const std::size_t i : wasteful) {
+            survey_.dimensions.erase(survey_.dimensions.begin() + static_cast<std::ptrdiff_t>(i));
+            for (Stage& stage : survey_.stages) stage.along.erase(stage.along.begin() + static_cast<std::ptrdiff_t>(i));
+        }
+    }
+
     /// An array that is not cut is held whole by every rank. That suits tables and lists, but not a grid.
     void refuse_whole_grids() const {
         std::set<ExprId> cut_extents;
@@ -274,16 +315,20 @@ private:
         }
         const auto is_cut_extent = [&](ExprId id) { return subscripts_.is_large(id) && cut_extents.contains(id); };
         for (const Stage& stage : survey_.stages) {
-            const bool has_index =
-                std::ranges::any_of(stage.along, [](const Placement& one) { return one.range.has_value(); });
+            const auto has_index = [](const Placement& placement) { return placement.range.has_value(); };
             for (const Access& access : stage.accesses) {
                 if (survey_.is_cut(access.array) || subscripts_.large_axes(access.array) < placer_.grid_rank) continue;
                 const std::string& name = kernel_[access.array].name;
-                const char* verb = access.load ? "reads" : "writes";
-                if (has_index &&
-                    std::ranges::count_if(kernel_[access.array].shape, is_cut_extent) >= std::ssize(survey_.dimensions))
-                    refuse(survey_,
-                           {&stage, fmt::format("{} '{}' at places that do not follow its cells", verb, name)});
+                const auto roams = [&](ExprId subscript) {
+                    return std::ranges::any_of(reads_of(kernel_, subscript),
+                                               [&](VarId var) { return stage.locals.contains(var); });
+                };
+                if (std::ranges::any_of(stage.along, has_index) && std::ranges::any_of(access.closed, roams) &&
+                    std::ranges::count_if(kernel_[access.array].shape, is_cut_extent) >=
+                        std::ssize(survey_.dimensions)) {
+                    refuse(survey_, {&stage, fmt::format("{} '{}' at places that do not follow its cells",
+                                                         access.load ? "reads" : "writes", name)});
+                }
                 if (const double bytes = placer_.bytes_of(access.array);
                     bytes > std::max(largest_uncut_bytes, largest / 2) && access.load) {
                     refuse(survey_, {&stage, fmt::format("reads '{}', whose {} every rank would have to hold", name,

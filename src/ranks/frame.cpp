@@ -28,7 +28,8 @@ Frame::Frame(Call& call, const Demand& demand) : call_(&call), demand_(&demand) 
 
 ExprId Frame::input(const std::string& role, std::int64_t value) {
     Kernel& kernel = call_->kernel;
-    const VarId var = kernel.add(Var{fmt::format("{} {}", role, kernel.inputs.size()), Type::I64, {}, Role::Input});
+    const VarId var =
+        kernel.add(Var{fmt::format("{} of part {}", role, kernel.var_count()), Type::I64, {}, Role::Input});
     kernel.inputs.push_back(var);
     call_->arguments[kernel[var].name] = Array::of(Scalar::integer(Type::I64, value));
     return Builder(kernel).read(var);

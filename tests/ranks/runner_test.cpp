@@ -118,6 +118,19 @@ TEST(Parts, StaySmallUnderADeepPyramid) {
     EXPECT_LT(split.workload({{8, 1}}).bytes, 1.3 * 2 * 512 * 100 * 4);
 }
 
+TEST(Axes, AreThoseOfTheHeaviestWork) {
+    const Split split(outline_from(R"(
+        kernel string(u: f32[N], at: i32[R], T: i32) -> (traces: f32[T, R]) {
+            for t: T {
+                u[i: 1..N-1] = u[i-1] + u[i+1]
+                traces[t, r: R] = u[at[r]]
+            }
+            traces /= 2
+        })",
+                                   "N=100000 R=10 T=1000"));
+    EXPECT_THAT(split.axes(), testing::ElementsAre(testing::Field(&Axis::name, "N")));
+}
+
 TEST(Workloads, AreKnownForAMillionRanks) {
     const Split split(outline_from(heat_source, "H=1000000 W=1000000 steps=100"));
     const Workload workload = split.workload({{1000, 1000}, 10, true});
