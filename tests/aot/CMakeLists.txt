@@ -1,4 +1,4 @@
-tegula_test(aot tegula_aot tegula_harness tegula_c)
+tegula_test(aot tegula_aot tegula_c random_programs)
 # Generated CUDA is built against cuda/cuda_runtime.h, which calls back for the stand-in's blocks.
 target_sources(test_aot PRIVATE ../cuda/stand_in/block.cpp)
 set_source_files_properties(../cuda/stand_in/block.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
