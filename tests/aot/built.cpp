@@ -130,6 +130,7 @@ syntax::Arguments arguments_of(const syntax::Signature& signature, const std::st
             arguments.sizes[name] = std::stoll(value);
         } else {
             const Type type = parameter->type;
+            if (type == Type::Bool) value = value == "true" ? "1" : "0";
             arguments.values[name] = Array::of(is_float(type) ? Scalar::real(type, std::stod(value))
                                                               : Scalar::integer(type, std::stoll(value)));
         }

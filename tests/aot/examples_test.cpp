@@ -37,6 +37,20 @@ std::vector<ExampleKernel> example_kernels() {
     return kernels;
 }
 
+/// The values that an example's "# try:" line gives in place of defaults, which may be large.
+std::string tried_defaults(const std::filesystem::path& path, const syntax::Signature& signature) {
+    const std::string text = contents_of(path);
+    const std::size_t at = text.find("# try:");
+    std::istringstream line(at == std::string::npos ? "" : text.substr(at, text.find('\n', at) - at));
+    std::string words;
+    for (std::string word; line >> word;) {
+        for (const syntax::Parameter& parameter : signature.parameters) {
+            if (parameter.has_default && word.starts_with(parameter.name + "=")) words += word + " ";
+        }
+    }
+    return words;
+}
+
 /// Sizes of up to `most`, and small values for the scalars that have no default.
 std::string small_words(const syntax::Signature& signature, std::int64_t most, std::mt19937& random) {
     std::string words;
@@ -55,12 +69,13 @@ protected:
     static void sweep(const driver::Options& options, const Words& compiler) {
         const syntax::Program program = syntax::Program::load(GetParam().path);
         const syntax::Signature signature = program.signature(GetParam().kernel);
-        const Built built(program, signature.name, "", options, compiler);
+        const std::string tried = tried_defaults(GetParam().path, signature);
+        const Built built(program, signature.name, tried, options, compiler);
         std::mt19937 random(1);
         const std::int64_t largest = signature.sizes.size() == 1 ? 3001 : signature.sizes.size() == 2 ? 75 : 19;
         int compared = 0;
         for (const std::int64_t most : {std::int64_t{1}, std::int64_t{3}, std::int64_t{9}, largest / 2, largest}) {
-            const std::string words = small_words(signature, most, random);
+            const std::string words = tried + small_words(signature, most, random);
             std::optional<ir::Call> call;
             try {
                 call = built.seeded(words);

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "aot/text.h"
 #include "built.h"
 #include "exhaustive.h"
 #include "generate/trial.h"
@@ -41,7 +42,8 @@ void check_program(std::uint64_t seed) {
     SCOPED_TRACE(fmt::format("seed {}\n{}for {} on {} with '{}', by {}", seed, sample.source, steering, options.device,
                              schedule, fmt::join(compiler, " ")));
 
-    const syntax::Program program = syntax::Program::parse(sample.source, "random.teg");
+    const syntax::Program program =
+        syntax::Program::parse(aot::replaced(sample.source, "kernel random", "kernel sample"), "random.teg");
     const Built built(program, "", steering, options, compiler);
     for (int trial = 0; trial < 6; ++trial) {
         const std::string words =
