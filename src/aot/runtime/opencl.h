@@ -48,7 +48,7 @@ public:
 
     int open() {
         pthread_mutex_lock(&workspaces_lock);
-        if (context_ == nullptr) return TEGULA_BAD_POINTER;
+        if (context_ == nullptr) return all_empty;
         workspace_ = workspaces;
         while (workspace_ != nullptr && workspace_->context != context_) workspace_ = workspace_->next;
         if (workspace_ == nullptr) {
@@ -71,7 +71,7 @@ public:
             free_block(block, free_memory);
         }
         pthread_mutex_unlock(&workspaces_lock);
-        return status != TEGULA_OK ? status : finished;
+        return status == all_empty ? TEGULA_OK : status != TEGULA_OK ? status : finished;
     }
 
     Block*& blocks() { return workspace_->blocks; }
@@ -124,6 +124,9 @@ public:
     }
 
 private:
+    /// With no buffer there is no context, and nothing to compute.
+    static constexpr int all_empty = -1;
+
     cl_command_queue queue() const { return workspace_->queue; }
 
     /// A waiting command holds memory, so the host never runs far ahead.
