@@ -21,6 +21,7 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tegula 
 foreach(module ${modules})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tegula/${module} ${package}/${module} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tegula-mpi.so ${package}/tegula-mpi.so SYMBOLIC)
 
 # The helpers go beside the extension, where it looks for them.
 foreach(target tegula_python tegula-dicom tegula-mpi)
