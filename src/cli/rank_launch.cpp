@@ -102,6 +102,8 @@ Status perform_under_launcher(const Performer& perform) {
     // An abort could lose the end of a long output.
     if (status != Success && leads && !Console::has_printed() && network::is_launchers_child())
         network::abort_mpi_quietly(status);
+    // mpirun may crash if one rank aborts while others are finishing.
+    world->barrier();
     world.reset();
     network::finish_mpi();
     return status;
