@@ -172,11 +172,14 @@ std::int64_t deal_matches(const std::vector<Match>& matches, const Options& opti
     std::optional<Console> own;
     Batch batch(mine, options, options.team->leads() ? console : own.emplace(options.quiet), console);
     batch.run();
-    const std::vector<std::string> texts =
-        network.all_gather(options.json ? matches_json(batch.outcomes()) : batch.held_lines());
     const std::vector<std::int64_t> failures = network::all_gather_values(network, batch.failures());
-    console.print(options.json ? joined_matches_json(texts)
-                               : std::accumulate(texts.begin(), texts.end(), std::string()));
+    // No rank may go on to throw before the first has printed.
+    network.together([&] {
+        const std::vector<std::string> texts =
+            network.all_gather(options.json ? matches_json(batch.outcomes()) : batch.held_lines());
+        console.print(options.json ? joined_matches_json(texts)
+                                   : std::accumulate(texts.begin(), texts.end(), std::string()));
+    });
     return std::accumulate(failures.begin(), failures.end(), std::int64_t{0});
 }
 

@@ -51,10 +51,12 @@ public:
         const bool overlaps = pins_.overlap.value_or(false);
         const Estimate* best = &best_depth({grids.front(), starting_halo(), overlaps});
         for (auto grid = grids.begin() + 1; grid != grids.end(); ++grid) {
+            if (!might_beat({*grid, best->choice.halo, overlaps}, *best)) continue;
             const Estimate& other = estimate({*grid, best->choice.halo, overlaps});
             if (is_better(other, *best)) best = &best_depth(other.choice);
         }
-        if (!pins_.overlap && best->cost.idle_seconds > least_gain * best->cost.seconds()) {
+        if (!pins_.overlap && best->cost.idle_seconds > least_gain * best->cost.seconds() &&
+            might_beat({best->choice.grid, best->choice.halo, true}, *best)) {
             const Estimate& other = best_depth({best->choice.grid, best->choice.halo, true});
             if (is_better(other, *best)) best = &other;
         }
@@ -72,6 +74,15 @@ public:
 private:
     static bool is_better(const Estimate& a, const Estimate& b) {
         return a.cost.seconds() < (1 - least_gain) * b.cost.seconds();
+    }
+
+    /// Planning a rank's calls takes most of the search's time. This does without: it supposes that they take half as
+    /// long as the best's, and hide all that they could.
+    bool might_beat(const Choice& choice, const Estimate& best) const {
+        const Cost rest = cost_of(split_.workload(choice), device_, link_, [](const auto&) { return 0.0; });
+        const double compute = best.cost.compute_seconds / 2;
+        const double waiting = choice.overlaps ? std::max(compute, rest.idle_seconds) : compute + rest.idle_seconds;
+        return rest.seconds() - rest.idle_seconds + waiting < best.cost.seconds();
     }
 
     void drop(const plan::Schedule& pin, std::string reason) {

@@ -58,7 +58,7 @@ def test_a_pattern_is_dealt_out() -> None:
     Path("in2.npy").write_text("not an array")
     words = ["run", "k.teg:heat", "u=in*.npy", "steps=1", "-o", "out/{}.npy", *INTERPRETED]
     status, out, err = finish(start(3, TEGULA, *words))
-    assert (status, out.decode()) == (1, "in0.npy: total = 0\nin1.npy: total = 4\nin3.npy: total = 12\n")
+    assert (status, out.decode()) == (1, "in0.npy: total = 0\nin1.npy: total = 4\nin3.npy: total = 12\n"), err
     assert (err.count("not an npy file"), err.count("1 of 4 runs failed")) == (1, 1)
     assert sorted(os.listdir("out")) == ["in0.npy", "in1.npy", "in3.npy"]
 
@@ -87,9 +87,12 @@ def test_calibration_serves_later_plans(monkeypatch: pytest.MonkeyPatch) -> None
     monkeypatch.setenv("TEGULA_CALIBRATIONS", "calibrations")
     report = json.loads(output(2, "calibrate", "--json", before=shimmed("DELAY_MICROSECONDS=200")))
     assert report["network"]["overhead_seconds"] >= 200e-6
+    # On a busy machine, the check at the start could overrule a quicker one.
+    stored = json.loads(Path(report["file"]).read_text()) | {"latency_seconds": 10}
+    Path(report["file"]).write_text(json.dumps(stored))
     for ranks, more in ((2, []), (0, ["--ranks", "9"])):
         plan = json.loads(output(ranks, "explain", "k.teg:plate", "H=99", "W=99", "steps=9", "--json", *more))
-        assert plan["network"] == report["network"] | {"origin": report["file"]}
+        assert plan["network"] == report["network"] | {"latency_seconds": 10, "origin": report["file"]}
 
 
 @pytest.mark.slow
@@ -116,7 +119,7 @@ def test_no_rank_holds_the_whole_grid() -> None:
 
 @pytest.mark.without_mpi
 def test_explain_needs_no_mpi() -> None:
-    words = ["explain", "k.teg:plate", "H=1000000", "W=1000000", "steps=99", "--ranks", "1000000", "--device", "h100"]
+    words = ["explain", "k.teg:plate", "H=1000000", "W=1000000", "steps=99", "--ranks", "1000000"]
     plan = json.loads(output(0, *words, "--network", "ethernet", "--json"))
     assert (np.prod(plan["grid"]), plan["network"]["origin"]) == (1000000, "ethernet")
     assert plan["efficiency"] == pytest.approx(plan["one_rank_seconds"] / plan["predicted_seconds"] / 1e6)
