@@ -30,6 +30,8 @@ using namespace std::chrono_literals;
 
 /// MPI counts in 31 bits, so anything longer than this goes in several calls.
 constexpr std::size_t most_bytes_per_call = 64 << 20;
+/// A message up to this size leaves at once, with no handshake.
+constexpr std::size_t eager_bytes = 4096;
 /// The highest tag that every MPI allows.
 constexpr int alarm_tag = 32767;
 
@@ -191,11 +193,10 @@ public:
     void idle() override {
         constexpr auto spin = 100us;
         constexpr auto patience = 20ms;
-        constexpr std::size_t small_bytes = 4096;
         const auto now = std::chrono::steady_clock::now();
         if (!idle_since_) idle_since_ = now;
         if (now - *idle_since_ < spin) return;
-        const auto is_small = [](const auto& entry) { return entry.second.buffer.bytes <= small_bytes; };
+        const auto is_small = [](const auto& entry) { return entry.second.buffer.bytes <= eager_bytes; };
         if (now - *idle_since_ > patience && std::all_of(pending_.begin(), pending_.end(), is_small)) {
             std::this_thread::sleep_for(spin);
         } else {

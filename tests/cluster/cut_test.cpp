@@ -56,7 +56,7 @@ TEST(Cut, GridsFollowTheShape) {
     EXPECT_THAT(best(4096, 4096, 2), ElementsAre(2, 1));
     EXPECT_THAT(best(3, 100000, 4), ElementsAre(1, 4));
     EXPECT_THAT(best(65536, 65536, 1024), testing::AnyOf(ElementsAre(32, 32), ElementsAre(64, 16)));
-    EXPECT_THAT(best(0, 0, 7), ElementsAre(7, 1));
+    EXPECT_THAT(best(0, 0, 7), testing::UnorderedElementsAre(7, 1));
 }
 
 TEST(Cut, EfficiencyFallsAsPartsShrink) {

@@ -1,17 +1,25 @@
 """Runs the real command under mpirun, in the current folder."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pytest
 from numpy.typing import NDArray
 
 BUILD = Path(os.environ.get("TEGULA_BUILD", Path(__file__).resolve().parents[2] / "build")).resolve()
 TEGULA = str(BUILD / "bin" / "tegula")
 INTERPRETED = ("--target", "interp")
+
+slow = pytest.mark.skipif(os.environ.get("TEGULA_TEST_SLOW") != "1", reason="slow; set TEGULA_TEST_SLOW=1")
+needs_mpi = pytest.mark.skipif(
+    not shutil.which("mpirun") or not (BUILD / "bin" / "tegula-mpi.so").exists(),
+    reason="no MPI; install openmpi-bin and libopenmpi-dev, and build again",
+)
 
 KERNELS = """
 kernel heat(u: f32[H, W], steps: i32) -> (u, total: f32) {

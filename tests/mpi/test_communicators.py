@@ -3,12 +3,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from launching import finish, start
+from launching import finish, needs_mpi, slow, start
 
 pytest_plugins = ["surroundings"]
+pytestmark = needs_mpi
 
 
-@pytest.mark.slow
+@slow
 @pytest.mark.skipif(not find_spec("mpi4py") or not find_spec("tegula"), reason="needs mpi4py and the Python package")
 def test_calls_on_a_communicator() -> None:
     # Under `-m mpi4py`, a failed assertion on one rank ends the others.

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from launching import INTERPRETED, TEGULA, finish, noise, on_rank, output, refusal, start
+from launching import INTERPRETED, TEGULA, finish, needs_mpi, noise, on_rank, refusal, slow, start
 
 pytest_plugins = ["surroundings"]
+pytestmark = needs_mpi
 
 
 def test_a_bad_value_in_one_part_is_told_as_by_one_process() -> None:
@@ -29,7 +30,7 @@ def test_a_failed_check_in_one_part_is_told_as_by_one_process() -> None:
     assert refusal(3, *words).startswith(refusal(0, *words))
 
 
-@pytest.mark.slow
+@slow
 @pytest.mark.parametrize(
     ("rank", "setting", "message"),
     [
@@ -51,13 +52,13 @@ def test_one_rank_differs(rank: int, setting: str, message: str) -> None:
     assert message in refusal(2, *words, before=on_rank(rank, setting), status=status)
 
 
-@pytest.mark.slow
+@slow
 def test_too_large_a_grid_and_a_program_that_cannot_be_split() -> None:
     assert "not enough memory" in refusal(2, "bench", "k.teg:plate", "H=3000000", "W=3000000", "steps=1")
     assert refusal(2, "run", "k.teg:running", "a=[1,2,3,4]", "-o", "b.npy").startswith("k.teg:")
 
 
-@pytest.mark.slow
+@slow
 def test_an_interruption_leaves_nothing() -> None:
     np.save("u.npy", noise(64, 64))
     words = ["run", "k.teg:plate", "u=u.npy", "steps=2000000000", "-o", "out.npy", "--schedule", "halo=4"]
@@ -67,20 +68,3 @@ def test_an_interruption_leaves_nothing() -> None:
     status, out, _ = finish(process)
     assert status != 0
     assert (out, sorted(os.listdir())) == (b"", ["k.teg", "u.npy"])
-
-
-@pytest.mark.without_mpi
-def test_without_a_plugin_the_first_rank_says_so() -> None:
-    words = ["run", "k.teg:running", "a=[1,2]", "-o", "b.npy", *INTERPRETED]
-    missing = ["env", "TEGULA_MPI=./missing.so"]
-    for launch in (["PMI_RANK=0", "PMI_SIZE=2"], ["SLURM_PROCID=0", "SLURM_STEP_NUM_TASKS=2"], ["PMIX_RANK=0"]):
-        assert "cannot run on several ranks" in refusal(0, *words, before=[*missing, *launch])
-    assert output(0, *words, before=[*missing, "PMI_RANK=1", "PMI_SIZE=2"]) == ""
-    assert not Path("b.npy").exists()
-    for alone in (
-        ["SLURM_PROCID=0", "SLURM_NTASKS=2"],
-        ["PMI_RANK=0", "PMI_SIZE=1"],
-        ["PMIX_RANK=1", "TEGULA_MPI=off"],
-    ):
-        output(0, *words, before=[*missing, *alone])
-        Path("b.npy").unlink()

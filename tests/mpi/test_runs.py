@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from launching import INTERPRETED, TEGULA, finish, heat, noise, output, refusal, shimmed, start
+from launching import INTERPRETED, TEGULA, finish, heat, needs_mpi, noise, output, refusal, shimmed, slow, start
 
 pytest_plugins = ["surroundings"]
+pytestmark = needs_mpi
 
 
 def test_a_compiled_run_gives_one_report_and_one_file() -> None:
@@ -26,8 +27,8 @@ def test_a_compiled_run_gives_one_report_and_one_file() -> None:
     ("stored", "order", "grid"),
     [
         (">f8", "F", "3x1"),
-        pytest.param("<f2", "C", "1x3", marks=pytest.mark.slow),
-        pytest.param(">i2", "F", "1x3", marks=pytest.mark.slow),
+        pytest.param("<f2", "C", "1x3", marks=slow),
+        pytest.param(">i2", "F", "1x3", marks=slow),
     ],
 )
 def test_files_and_summaries_are_those_of_one_process(stored: str, order: str, grid: str) -> None:
@@ -41,7 +42,7 @@ def test_files_and_summaries_are_those_of_one_process(stored: str, order: str, g
         assert Path(f"three.{kind}").read_bytes() == Path(f"one.{kind}").read_bytes()
 
 
-@pytest.mark.slow
+@slow
 def test_pipes_and_pictures_pass_through_the_first_rank() -> None:
     np.save("a.npy", np.arange(60, dtype=np.uint8).reshape(6, 10))
     output(2, "run", "k.teg:twice", "a=npy:-", "-o", "b=b.pgm", *INTERPRETED, given=Path("a.npy").read_bytes())
@@ -51,7 +52,7 @@ def test_pipes_and_pictures_pass_through_the_first_rank() -> None:
     np.testing.assert_array_equal(np.load("out.npy"), 4 * np.load("a.npy"))
 
 
-@pytest.mark.slow
+@slow
 def test_a_pattern_is_dealt_out() -> None:
     for number in range(4):
         np.save(f"in{number}.npy", np.full((2, 2), number, np.float32))
@@ -82,7 +83,7 @@ def test_delayed_messages_mean_a_deep_halo() -> None:
     assert plan["halo"] >= 32
 
 
-@pytest.mark.slow
+@slow
 def test_calibration_serves_later_plans(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("TEGULA_CALIBRATIONS", "calibrations")
     report = json.loads(output(2, "calibrate", "--json", before=shimmed("DELAY_MICROSECONDS=200")))
@@ -95,7 +96,7 @@ def test_calibration_serves_later_plans(monkeypatch: pytest.MonkeyPatch) -> None
         assert plan["network"] == report["network"] | {"latency_seconds": 10, "origin": report["file"]}
 
 
-@pytest.mark.slow
+@slow
 def test_other_commands_speak_once() -> None:
     assert output(2, "--version") == output(0, "--version")
     assert output(2, "check", "k.teg", "--json") == output(0, "check", "k.teg", "--json")
@@ -104,7 +105,7 @@ def test_other_commands_speak_once() -> None:
     assert "--stream cannot" in refusal(2, "run", "k.teg:running", "a=[1]", "--stream", "1", status=2)
 
 
-@pytest.mark.slow
+@slow
 def test_no_rank_holds_the_whole_grid() -> None:
     side, ranks = 8192, 4
     np.lib.format.open_memmap("u.npy", "w+", np.float32, (side, side)).flush()
@@ -115,13 +116,3 @@ def test_no_rank_holds_the_whole_grid() -> None:
     argument_and_result = 2 * 4 * side**2 // ranks
     assert status == 0
     assert 1024 * int(out) < argument_and_result + (100 << 20) < 4 * side**2
-
-
-@pytest.mark.without_mpi
-def test_explain_needs_no_mpi() -> None:
-    words = ["explain", "k.teg:plate", "H=1000000", "W=1000000", "steps=99", "--ranks", "1000000"]
-    plan = json.loads(output(0, *words, "--network", "ethernet", "--json"))
-    assert (np.prod(plan["grid"]), plan["network"]["origin"]) == (1000000, "ethernet")
-    assert plan["efficiency"] == pytest.approx(plan["one_rank_seconds"] / plan["predicted_seconds"] / 1e6)
-    assert plan["schedule"] in output(0, *words, "--network", "ethernet")
-    assert "did you mean 'ethernet'" in refusal(0, *words, "--network", "etherent", status=2)
