@@ -137,7 +137,7 @@ std::string HostFunction::read(VarId var) {
     return given->c_name;
 }
 
-/// Bools, and i64 that cannot wrap, as a person would write them.
+/// Bools, and i64 that cannot wrap, as a person would write them. A formula has all types so.
 std::optional<HostFunction::Text> HostFunction::spell_plainly(ExprId id) {
     const ir::Expr& expr = kernel_[id];
     const auto infix = [&](const char* sign, Level level, Level of_operands, Level of_right) {
@@ -161,9 +161,17 @@ std::optional<HostFunction::Text> HostFunction::spell_plainly(ExprId id) {
             default: return std::nullopt;
         }
     }
+    if (is_for_reading_ && expr.op == Op::Convert) return text_of(expr.args[0]);
+    if (is_for_reading_ && expr.args.size() == 1 && expr.op != Op::Not) {
+        const std::string_view name = expr.op == Op::Saturate ? type_name(expr.type)
+                                      : expr.op == Op::Neg    ? "-"
+                                      : expr.op == Op::Abs    ? "abs"
+                                                              : emit::math_function(expr.op);
+        return Text{fmt::format("{}({})", name, value(expr.args[0]))};
+    }
     if (expr.op == Op::Saturate && expr.type == Type::I32 && kernel_[expr.args[0]].type == Type::I64)
         return Text{fmt::format("clamp_to_i32({})", value(expr.args[0]))};
-    if (expr.type != Type::I64) return std::nullopt;
+    if (expr.type != Type::I64 && !is_for_reading_) return std::nullopt;
     const ir::Expr& right = kernel_[expr.args.back()];
     switch (expr.op) {
         case Op::Add:
@@ -188,7 +196,7 @@ std::optional<HostFunction::Text> HostFunction::spell_plainly(ExprId id) {
         case Op::Mod:
             return is_for_reading_ ? infix("%", Level::Product, Level::Product, Level::Atom)
                                    : function("floor_mod_i64");
-        case Op::Convert: return is_for_reading_ ? std::optional(text_of(expr.args[0])) : std::nullopt;
+        case Op::Div: return infix("/", Level::Product, Level::Product, Level::Atom);
         default: return std::nullopt;
     }
 }

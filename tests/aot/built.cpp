@@ -160,8 +160,9 @@ Built::Built(syntax::Program program, const std::string& kernel, const std::stri
                                      folder_.write("whole.cpp", whole), "-o", folder_.path("whole.so")});
     if (options.target == Target::OpenCl) compiler.emplace_back("-l:libOpenCL.so.1");
     if (options.target == Target::Cuda)
-        compiler.insert(compiler.end(), {"-w", "-I" TEGULA_SOURCE_DIR "/tests/aot/cuda", "-fno-strict-aliasing",
-                                         "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"});
+        compiler.insert(compiler.end(),
+                        {"-w", std::string("-I") + TEGULA_SOURCE_DIR + "/tests/aot/cuda", "-fno-strict-aliasing",
+                         "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"});
     run_tool(compiler);
     void* handle = dlopen(folder_.path("whole.so").c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) throw std::runtime_error(dlerror());
