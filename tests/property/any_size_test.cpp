@@ -112,7 +112,6 @@ struct Sweep {
     std::string source;
     std::string schedule;
     std::vector<std::string> calls;  ///< The first steers.
-    bool everyday = false;
 };
 
 void PrintTo(const Sweep& sweep, std::ostream* stream) { *stream << sweep.name; }
@@ -125,8 +124,7 @@ const std::vector<Sweep> sweeps{
         })",
      "",
      {"H=40 W=70 M=50 N=80 dy=3 dx=0", "H=9 W=300 M=2 N=1 dy=-1 dx=0", "H=3 W=5 M=0 N=4 dy=0 dx=0",
-      "H=3 W=5 M=4 N=0 dy=3 dx=0", "H=0 W=5 M=0 N=0 dy=3 dx=9", "H=3 W=5 M=4 N=4 dy=3 dx=1"},
-     true},
+      "H=3 W=5 M=4 N=0 dy=3 dx=0", "H=0 W=5 M=0 N=0 dy=3 dx=9", "H=3 W=5 M=4 N=4 dy=3 dx=1"}},
     {"SourcesAndReceivers",
      R"(kernel k(u: f32[H, W], w: f32[T], at: i32[S, 2], steps: i32) -> (u, heard: f32[steps, S]) {
             for t: steps {
@@ -155,7 +153,6 @@ class Sweeps : public testing::TestWithParam<Sweep> {};
 
 TEST_P(Sweeps, AgreeWithTheInterpreterInEveryVariant) {
     const Sweep& sweep = GetParam();
-    if (!sweep.everyday && !exhaustive() && setting("TEGULA_TEST_SLOW") != "1") GTEST_SKIP() << "slow to compile";
     const auto program = parsed(sweep.source);
     for (const Target target : {Target::Cpu, Target::Cuda}) {
         if (!why_missing(target).empty() || (target == Target::Cuda && !exhaustive())) continue;

@@ -106,6 +106,8 @@ TEST_P(RandomPrograms, AgreeWithTheInterpreter) {
         setting("TEGULA_TEST_TARGET", route.name) != route.name) {
         GTEST_SKIP() << "not selected";
     }
+    if (route.name == "opencl_sizes" && !exhaustive() && setting("TEGULA_TEST_TARGET").empty())
+        GTEST_SKIP() << "slow to compile; 'make test-all' runs it";
     if (route.compile_only && !runtime::nvrtc_available()) GTEST_SKIP() << "NVRTC is not installed";
     if (!route.compile_only && !why_missing(route.target).empty()) GTEST_SKIP() << why_missing(route.target);
 
