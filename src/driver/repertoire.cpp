@@ -63,7 +63,8 @@ private:
         put(id.index);
         if (!id) return;
         const Site& site = kernel_[id];
-        add(site.kind, site.text, site.hidden_axes, site.axes, site.place.file.get(), site.place.offset);
+        add(site.kind, site.text, site.hidden_axes, site.axes, reinterpret_cast<std::uintptr_t>(site.place.file.get()),
+            site.place.offset);
     }
     void put(const Stmt& stmt) {
         put(stmt.node().index());

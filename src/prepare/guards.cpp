@@ -106,7 +106,7 @@ ExprId guard_of(Kernel& kernel, Formulas formulas, const Claims& claims) {
     for (const Formula& claim : reduced) {
         if (kept.empty() || kept.back().terms != claim.terms) kept.push_back(claim);
     }
-    std::ranges::stable_partition(kept, bounds_an_input);
+    std::stable_partition(kept.begin(), kept.end(), bounds_an_input);
 
     GuardWriter writer(kernel, formulas);
     Claims written;
