@@ -23,8 +23,11 @@ driver::Options Team::settle(driver::Options options, bool gpu_is_given) const {
 }
 
 const network::Link& Team::link(const driver::Options& options) {
-    if (!link_) link_ = network::link_at_hand(network_, placement_.nodes, options.warn);
-    return *link_;
+    if (link_) return *link_;
+    // If a failure cut one rank short, it alone would measure again in the next call.
+    network::Link found;
+    network_.together([&] { found = network::link_at_hand(network_, placement_.nodes, options.warn); });
+    return link_.emplace(found);
 }
 
 Team::Agreed Team::choose(const ranks::Split& split, const driver::Options& options) {
