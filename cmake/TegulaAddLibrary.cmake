@@ -115,6 +115,8 @@ function(_tegula_add_library name)
     find_package(Threads REQUIRED)
     target_link_libraries(${name} PRIVATE Threads::Threads m)
     if(arg_TARGET STREQUAL "opencl")
+        # The loader serves without its development package.
+        find_library(OpenCL_LIBRARY NAMES OpenCL libOpenCL.so.1)
         find_package(OpenCL REQUIRED)
         target_link_libraries(${name} PUBLIC OpenCL::OpenCL)
     endif()
