@@ -193,6 +193,7 @@ std::int64_t run_all_matches(const std::vector<Match>& matches, const Options& o
 }  // namespace
 
 void run_matches(const std::vector<Match>& matches, const Options& options, Console& console) {
+    if (!options.checkpoint.empty()) throw UsageError("--checkpoint takes one input, not a pattern");
     check_call(matches[0].options);
     const std::int64_t failed = (options.team != nullptr ? deal_matches : run_all_matches)(matches, options, console);
     if (failed > 0) throw Error(fmt::format("{} of {} runs failed", failed, matches.size()));

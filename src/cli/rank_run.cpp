@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "cli/checkpoints.h"
 #include "cli/commands.h"
 #include "cli/ranks.h"
 #include "cli/results.h"
@@ -16,22 +17,50 @@ namespace {
 
 using ResultParts = std::map<std::string, ranks::Part>;
 
-/// The runner ends here, and with it the memory that it worked in.
-ResultParts compute_parts(SplitInputs& inputs, const Options& options, Console& console, RunOutcome& outcome) {
+std::unique_ptr<checkpoint::Keeper> open_shared_keeper(const SplitInputs& inputs, const Options& options,
+                                                       Console& console) {
+    Inputs outlines = inputs.inputs();
+    return open_keeper(
+        outlines, options, console,
+        {.network = &options.team->network(),
+         .read_argument = [&](const std::string& name, const ranks::Part& part) { inputs.read(name, part); }});
+}
+
+void run_with_pauses(ranks::Runner& runner, const driver::Progress& progress, checkpoint::Keeper& keeper) try {
+    const Deferral deferral;
+    runner.run(progress, false,
+               [&](ir::VarId counter, std::int64_t next, std::int64_t end, const checkpoint::PartOf& part_of) {
+                   keeper.pause(counter, next, end, part_of);
+               });
+} catch (const checkpoint::Stopped& stopped) {
+    // To a launcher, a rank that ends by a signal has crashed.
+    throw Error(stopped.message());
+}
+
+/// The runner ends here, and with it the memory that it worked in. `keeper` may be null.
+ResultParts compute_parts(SplitInputs& inputs, checkpoint::Keeper* keeper, const Options& options, Console& console,
+                          RunOutcome& outcome) {
     cluster::Team& team = *options.team;
     console.begin("compiling");
-    const cluster::Team::Agreed agreed = team.choose(inputs.split(), options.driver);
+    const ir::Call call = keeper != nullptr ? keeper->take_call() : inputs.inputs().call;
+    const ranks::Split split = keeper != nullptr ? ranks::Split(call) : inputs.split();
+    const cluster::Team::Agreed agreed = team.choose(split, options.driver);
     note_dropped_pins(agreed.report.dropped_pins, console.notices());
-    ranks::Runner runner(inputs.split(), agreed.choice, team.network(), cluster::within_rank(options.driver));
+    ranks::Runner runner(split, agreed.choice, team.network(), cluster::within_rank(options.driver));
 
     console.begin("reading");
-    inputs.fill(runner);
+    for (const auto& [name, array] : call.arguments) {
+        if (array.shape.empty()) continue;
+        const ranks::Part part = runner.parameter(name);
+        keeper != nullptr && keeper->is_saved(name) ? keeper->read_saved(name, part) : inputs.read(name, part);
+    }
     inputs.release();
     team.network().barrier();
 
     console.begin("running");
     const Clock::time_point start = Clock::now();
-    runner.run([&](double fraction) { console.advance(fraction); }, false);
+    const auto progress = [&](double fraction) { console.advance(fraction); };
+    keeper != nullptr ? run_with_pauses(runner, progress, *keeper) : runner.run(progress, false);
     outcome = {team.greatest(seconds_since(start)), team.greatest(runner.compiled() ? 1 : 0) > 0, runner.target(),
                result_names(inputs.inputs().call.kernel)};
     outcome.ranks = team.network().size();
@@ -87,7 +116,8 @@ void run_on_ranks(const Options& options, Console& console) {
     io::ResultFiles files =
         team.leads() ? open_outputs(inputs.inputs(), options, console.notices()) : io::ResultFiles();
     RunOutcome outcome;
-    ResultParts results = compute_parts(inputs, options, console, outcome);
+    const std::unique_ptr<checkpoint::Keeper> keeper = open_shared_keeper(inputs, options, console);
+    ResultParts results = compute_parts(inputs, keeper.get(), options, console, outcome);
 
     console.begin("writing");
     for (const std::string& name : outcome.names) deliver_result(name, results.at(name), files, options, outcome);
@@ -100,6 +130,7 @@ void run_on_ranks(const Options& options, Console& console) {
     files.write(outcome.results, {options.colormap, console.notices(), inputs.inputs().geometry, options.spacing});
     without_interruption([&] { files.commit(); });
     files.uses_standard_output() ? console.tell(report) : console.print(report);
+    if (keeper) keeper->finish();
 }
 
 }  // namespace tegula::cli

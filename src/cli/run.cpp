@@ -36,8 +36,7 @@ std::unique_ptr<driver::Job> prepare_job(const ir::Call& call, const Options& op
 void run(const Options& options, Console& console) {
     const std::vector<Match> matches = expand_pattern(options);
     if (options.stream > 0 && !matches.empty()) throw UsageError("--stream takes one input, not a pattern");
-    if (!options.checkpoint.empty() && !matches.empty())
-        throw UsageError("--checkpoint takes one input, not a pattern");
+
     if (options.stream > 0) return run_stream(options, console);
     if (!matches.empty()) return run_matches(matches, options, console);
     Inputs inputs = load_inputs(options, console.notices());

@@ -44,7 +44,7 @@ protected:
 };
 
 TEST_F(Checkpoints, ARunKilledAtRandomMomentsGivesTheResultOfAnUnbrokenOne) {
-    const Words call = {"run", "stir.teg", "n=150", "steps=30000", "--threads", "1", "-o", "u=u.npy", "-q"};
+    const Words call = {"run", "stir.teg", "n=150", "steps=80000", "--threads", "1", "-o", "u=u.npy", "-q"};
     const std::string scalars = output(call);
     const std::string cells = scratch.read("u.npy");
     std::filesystem::remove(scratch.path("u.npy"));
@@ -80,9 +80,10 @@ TEST_F(Checkpoints, ASignalSavesAndStops) {
         run.send(signal == SIGINT ? 0 : signal);
         const Outcome outcome = run.wait();
         EXPECT_EQ(outcome.status, -signal);
-        if (reached > 0)
+        if (reached > 0) {
             EXPECT_THAT(outcome.err,
                         HasSubstr("resuming from './tegula.checkpoint' at t = " + std::to_string(reached)));
+        }
         reached = saved_turn();
         EXPECT_THAT(outcome.err, HasSubstr("stopped at t = " + std::to_string(reached) + ", with the state in"));
         EXPECT_THAT(scratch.names(),

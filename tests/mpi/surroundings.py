@@ -1,4 +1,4 @@
-"""These tests start real ranks. They need TEGULA_and those of Python also the package on PYTHONPATH."""
+"""These tests start real ranks. They need TEGULA_BUILD, and those of Python also the package on PYTHONPATH."""
 
 from collections.abc import Iterator
 from pathlib import Path
