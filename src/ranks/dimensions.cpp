@@ -14,6 +14,8 @@ namespace {
 using namespace ir;
 
 constexpr std::size_t most_dimensions = 3;
+/// The stages whose indices are tried as dimensions.
+constexpr std::size_t most_attempts = 5;
 /// Arrays share a level if they are read this far from a stage's cell, or an eighth of their length.
 constexpr std::int64_t near_offset = 64;
 
@@ -68,8 +70,13 @@ struct Refusal : Error {
 
 class Chooser {
 public:
-    explicit Chooser(Survey& survey)
-        : survey_(survey), kernel_(survey.call.kernel), subscripts_(survey), placer_{survey, subscripts_} {
+    /// `attempt` counts the main stages that have been tried in vain.
+    Chooser(Survey& survey, std::size_t attempt)
+        : attempt_(attempt),
+          survey_(survey),
+          kernel_(survey.call.kernel),
+          subscripts_(survey),
+          placer_{survey, subscripts_} {
         for (const Stage& stage : survey.stages) {
             if (stage.is_in_loop) placer_.read_in_loops.insert(stage.reads.begin(), stage.reads.end());
         }
@@ -104,6 +111,7 @@ public:
         if (to_fetch.empty()) {
             drop_wasteful_dimensions();
             refuse_whole_grids();
+            if (attempt_ > 0) require_largest_cut();
             return false;
         }
         fetch(kernel_.body, to_fetch);
@@ -160,21 +168,40 @@ private:
         for (const Link& link : links) classes_.join(link.index, link.axis);
     }
 
-    /// Of the stages with much of the work, the one with most axes.
+    /// First, of the stages with much of the work, the one with most axes. Each later one has other indices.
     const Stage& main_stage() const {
+        std::vector<const Stage*> stages;
         double most_cells = 0;
-        for (const Stage& stage : survey_.stages)
-            most_cells = std::max(most_cells, stage.ranges.empty() ? 0 : stage.cells);
-        const auto weight = [&](const Stage& stage) {
-            const bool is_heavy = most_cells < least_telling_cells || stage.cells * light_share >= most_cells;
-            return std::tuple{!stage.ranges.empty(), is_heavy, subscripts_.large_ranges(stage), stage.cells};
-        };
-        const auto main = std::ranges::max_element(survey_.stages, {}, weight);
-        if (main != survey_.stages.end() && !main->ranges.empty()) return *main;
+        for (const Stage& stage : survey_.stages) {
+            if (!stage.ranges.empty()) most_cells = std::max(most_cells, stages.emplace_back(&stage)->cells);
+        }
+        std::ranges::stable_sort(stages, std::greater<>(), [&](const Stage* stage) {
+            const bool is_heavy = most_cells < least_telling_cells || stage->cells * light_share >= most_cells;
+            return std::tuple{is_heavy, subscripts_.large_ranges(*stage), stage->cells};
+        });
+        std::set<std::set<Classes::Member>> seen;
+        for (const Stage* stage : stages) {
+            std::set<Classes::Member> indices;
+            for (std::size_t i = 0; i < stage->ranges.size(); ++i) indices.insert(classes_.root(member_of(*stage, i)));
+            const bool may_lead = seen.empty() || subscripts_.large_ranges(*stage) > 0;
+            if (may_lead && seen.insert(indices).second && seen.size() > attempt_) return *stage;
+        }
         const auto has_place = [](const Stage& stage) { return stage.place.file != nullptr; };
         const auto first = std::ranges::find_if(survey_.stages, has_place);
         refuse(survey_, first != survey_.stages.end() ? Fault{&*first, "runs in order, one element at a time"}
                                                       : Fault{nullptr, "has no statement over many cells"});
+    }
+
+    /// A later choice of main stage will do only if it shares out the data.
+    void require_largest_cut() const {
+        double largest = 0;
+        double largest_cut = 0;
+        for (const VarId array : arrays_) {
+            if (kernel_[array].role != Role::Input) continue;
+            largest = std::max(largest, placer_.bytes_of(array));
+            if (survey_.is_cut(array)) largest_cut = std::max(largest_cut, placer_.bytes_of(array));
+        }
+        if (largest_cut == 0 || largest_cut < largest) refuse(survey_, {nullptr, "leaves its largest parameter whole"});
     }
 
     /// The stage's ranges that run over a grid. Others run over a window, so its arrays say how many there are.
@@ -366,6 +393,7 @@ private:
         block = std::move(out);
     }
 
+    std::size_t attempt_;
     Survey& survey_;
     Kernel& kernel_;
     Subscripts subscripts_;
@@ -376,26 +404,29 @@ private:
     Classes classes_;
 };
 
-std::shared_ptr<const Survey> with_dimensions(Normalised normalised) {
-    auto survey = std::make_shared<Survey>(std::move(normalised));
-    if (!Chooser(*survey).choose(true)) return survey;
+std::shared_ptr<const Survey> with_dimensions(const Normalised& normalised, std::size_t attempt) {
+    auto survey = std::make_shared<Survey>(normalised);
+    if (!Chooser(*survey, attempt).choose(true)) return survey;
     survey = std::make_shared<Survey>(static_cast<const Normalised&>(*survey));
-    Chooser(*survey).choose(false);
+    Chooser(*survey, attempt).choose(false);
     return survey;
 }
 
 }  // namespace
 
 std::shared_ptr<const Survey> survey_of(const Call& call) {
-    try {
-        return with_dimensions(normalise(call, false));
-    } catch (const Refusal& refusal) {
-        try {
-            return with_dimensions(normalise(call, true));
-        } catch (const Refusal&) {
-            throw Error(refusal);
+    std::optional<Error> first_refusal;
+    for (const bool frees_sums : {false, true}) {
+        const Normalised normalised = normalise(call, frees_sums);
+        for (std::size_t attempt = 0; attempt < most_attempts; ++attempt) {
+            try {
+                return with_dimensions(normalised, attempt);
+            } catch (const Refusal& refusal) {
+                if (!first_refusal) first_refusal = refusal;
+            }
         }
     }
+    throw Error(first_refusal.value());
 }
 
 }  // namespace tegula::ranks

@@ -21,10 +21,10 @@ constexpr Real narrow_gap = 64;
 /// The evaluations that one image or preimage may take. Beyond that it is merely wider than it need be.
 constexpr int most_evaluations = 600;
 
-/// A float that is not known, and so may be NaN, has infinite bounds.
 struct Limits {
     Real lo = -unbounded;
     Real hi = unbounded;
+    bool may_be_nan = false;
 
     bool is_finite() const { return std::isfinite(lo) && std::isfinite(hi); }
 };
@@ -34,6 +34,15 @@ Limits limits_of(prepare::Interval interval) {
 }
 Limits either(Limits a, Limits b) { return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)}; }
 Limits truth(bool always, bool never) { return {always ? 1.0L : 0.0L, never ? 0.0L : 1.0L}; }
+
+/// Widened by more than any rounding, any flush to zero, and any error of a division. A huge bound is no bound.
+Limits rounded(Limits limits, Type type) {
+    const auto outward = [&](Real value, Real side) {
+        const Real slack = std::abs(value) * (type == Type::F32 ? 0x1p-21L : 0x1p-50L) + 1e-30L;
+        return std::abs(value) < 1e30L ? value + side * slack : side * unbounded;
+    };
+    return {outward(limits.lo, -1), outward(limits.hi, 1)};
+}
 
 template <class Function>
 Limits at_corners(Limits a, Limits b, Function f) {
@@ -57,27 +66,35 @@ Span span_of(Limits limits) {
 
 class Images::Evaluation {
 public:
-    Evaluation(const Images& images, VarId index, Span cells)
-        : images_(images), kernel_(images.call_.kernel), index_(index), cells_(cells) {}
+    /// What a cast to an integer is taken to be given, where it may be given NaN and so make 0.
+    enum class Casts : std::uint8_t { Either, Numbers, Nan };
+
+    Evaluation(const Images& images, VarId index, Span cells, Casts casts = Casts::Either)
+        : images_(images), kernel_(images.call_.kernel), index_(index), cells_(cells), casts_(casts) {}
 
     /// Some operation gave values far apart, with none between.
     bool leaps = false;
+    int doubtful_casts = 0;  ///< Those that may be given NaN.
 
     Limits of(ExprId id) {
         if (const auto found = known_.find(id); found != known_.end()) return found->second;
         const Expr& expr = kernel_[id];
         Limits limits = expr.op == Op::Const || expr.var ? leaf(id) : operation(expr);
-        if (!is_float(expr.type)) {
-            const Limits type = limits_of(prepare::Interval::of_type(expr.type));
-            if (limits.lo < type.lo || limits.hi > type.hi) limits = type;
-        } else if (const Real size = std::max(-limits.lo, limits.hi); size < 1e30) {
-            // More than any rounding, any flush to zero, and any error of a division.
-            const Real slack = size * (expr.type == Type::F32 ? 0x1p-21L : 0x1p-50L) + 1e-30L;
-            limits = {limits.lo - slack, limits.hi + slack};
-        } else {
-            limits = {};
+        const bool has_nan = !expr.var && std::ranges::any_of(expr.args, [&](ExprId arg) {
+            return known_.contains(arg) && known_.at(arg).may_be_nan;
+        });
+        if (is_float(expr.type)) {
+            limits = rounded(limits, expr.type);
+            limits.may_be_nan = has_nan || !limits.is_finite();
+            return known_[id] = limits;
         }
-        return known_[id] = limits;
+        if (has_nan && expr.op != Op::Saturate) limits = {};
+        if (has_nan && expr.op == Op::Saturate) {
+            ++doubtful_casts;
+            limits = casts_ == Casts::Numbers ? limits : casts_ == Casts::Nan ? Limits{0, 0} : either(limits, {0, 0});
+        }
+        const Limits type = limits_of(prepare::Interval::of_type(expr.type));
+        return known_[id] = limits.lo < type.lo || limits.hi > type.hi ? type : Limits{limits.lo, limits.hi};
     }
 
 private:
@@ -100,7 +117,7 @@ private:
             return either(chosen, otherwise);
         }
         const Limits b = of(expr.args.back());
-        if (!a.is_finite() || !b.is_finite()) return {};
+        if (expr.op != Op::Min && expr.op != Op::Max && (!a.is_finite() || !b.is_finite())) return {};
         const bool whole = !is_float(kernel_[expr.args.front()].type);
         const bool is_logical = expr.type == Type::Bool;
         const bool divides = b.lo > 0 || b.hi < 0;
@@ -172,6 +189,7 @@ private:
     const Kernel& kernel_;
     VarId index_;
     Span cells_;
+    Casts casts_;
     std::unordered_map<ExprId, Limits> known_;
 };
 
@@ -186,16 +204,25 @@ Span Images::hull(ExprId expr, VarId index, Span cells) const {
     return span_of(Evaluation(*this, index, cells).of(expr));
 }
 
+Span Images::usual_hull(ExprId expr, VarId index, Span cells) const {
+    Evaluation evaluation(*this, index, cells, Evaluation::Casts::Numbers);
+    const Span values = span_of(evaluation.of(expr));
+    return evaluation.doubtful_casts > 1 ? hull(expr, index, cells) : values;
+}
+
 Cells Images::image(ExprId expr, VarId index, const Cells& cells) const {
     Cells image;
     std::vector<Span> pending = cells.spans();
     for (int budget = most_evaluations; !pending.empty(); --budget) {
         const Span span = pending.back();
         pending.pop_back();
-        Evaluation evaluation(*this, index, span);
+        Evaluation evaluation(*this, index, span, Evaluation::Casts::Numbers);
         const Span values = span_of(evaluation.of(expr));
         if (!evaluation.leaps || span.size() == 1 || budget < 0) {
-            image.add(values);
+            Evaluation with_nan(*this, index, span, Evaluation::Casts::Nan);
+            if (evaluation.doubtful_casts > 0) image.add(span_of(with_nan.of(expr)));
+            image.add(std::max(evaluation.doubtful_casts, with_nan.doubtful_casts) > 1 ? hull(expr, index, span)
+                                                                                       : values);
             continue;
         }
         const std::int64_t middle = span.begin + span.size() / 2;

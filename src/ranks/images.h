@@ -21,7 +21,9 @@ public:
 
     /// All the values of an integer expression; or those while `index` is in `cells`.
     Span hull(ir::ExprId expr, ir::VarId index = {}, Span cells = {}) const;
-    /// The same, without the gap that a remainder or a `where` leaps over.
+    /// The same if no float in it is NaN, provided that `image` can keep the other case apart.
+    Span usual_hull(ir::ExprId expr, ir::VarId index, Span cells) const;
+    /// All its values, without the gap that a remainder, a `where` or a NaN leaps over.
     Cells image(ir::ExprId expr, ir::VarId index, const Cells& cells) const;
     /// The values of `index` among `cells` at which the expression may be one of `targets`.
     Cells preimage(ir::ExprId expr, ir::VarId index, Span cells, const Cells& targets) const;

@@ -133,7 +133,8 @@ private:
             for (const Range& range : of.ranges) cells *= static_cast<double>(intervals_.most_iterations(range));
             return cells;
         };
-        const bool is_freed = frees_sums_ && crosses_rows && cells_of(reduction) > cells_of(each);
+        const bool is_freed =
+            frees_sums_ && (crosses_own_rows || (crosses_rows && cells_of(reduction) > cells_of(each)));
         if (!is_freed && !crosses_own_rows && std::ranges::all_of(reduction.ranges, is_short)) return {};
         return prepare::take_projection(kernel_, intervals_, each, !is_freed);
     }

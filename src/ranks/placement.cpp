@@ -284,7 +284,11 @@ std::optional<std::pair<Block, ExprId>> Placer::fetch(const Stage& stage, const 
         if (!stage.locals.contains(var)) continue;
         if (kernel[var].role != Role::Index) return std::nullopt;
         const Range& range = subscripts.range_of(var);
-        const ExprId count = build.count(range);
+        // A shape is plain arithmetic, with no Select.
+        const ExprId span = range.step > 0 ? build.sub(range.end, range.begin) : build.sub(range.begin, range.end);
+        const ExprId stride = build.unary(Op::Abs, build.index(range.step));
+        const ExprId count = build.max(
+            build.binary(Op::FloorDiv, build.add(span, build.sub(stride, build.index(1))), stride), build.index(0));
         if (!std::ranges::all_of(reads_of(kernel, count), is_size) ||
             !std::ranges::all_of(reads_of(kernel, range.begin), is_size))
             return std::nullopt;

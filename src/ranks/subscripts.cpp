@@ -101,7 +101,7 @@ bool Subscripts::is_wide(const Access& access, std::size_t axis, const Range* ra
     }
     const Span cells = hull(Builder(kernel_).read(range->var));
     const std::int64_t middle = cells.begin + cells.size() / 2;
-    const std::int64_t width = survey_.images.hull(subscript, range->var, {middle, middle + 1}).size();
+    const std::int64_t width = survey_.images.usual_hull(subscript, range->var, {middle, middle + 1}).size();
     return width > std::max({widest_window, extent / 2, 2 * (extent / cells.size())});
 }
 

@@ -97,6 +97,9 @@ TEST_P(Programs, AreSplitOrRefused) {
         for (const Axis& axis : split.axes()) names.push_back(axis.name);
         if (&words == &one.tries.front()) {
             EXPECT_EQ(fmt::format("{}", fmt::join(names, " ")), one.axes);
+            for (const Phase& phase : split.workload(choices_for(split).front()).phases) {
+                if (phase.call) driver::generated_source(*phase.call, {.target = driver::Target::Cpu});
+            }
         }
         expect_agreement(call, split, {.target = driver::Target::Interp});
     }
