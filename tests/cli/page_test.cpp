@@ -59,6 +59,7 @@ TEST_F(Page, IsWrittenBesideTheTable) {
     EXPECT_THAT(output(call + Words{"--html", "plan.html"}), HasSubstr("Predicted time"));
     const std::string text = scratch.read("plan.html");
     EXPECT_THAT(text, testing::StartsWith("<!DOCTYPE html>"));
+    EXPECT_THAT(text, HasSubstr(".tg-report .tg-row {"));
     for (const char* outside : {"<script", " id=", "href=", "src=", "url(", "@import"})
         EXPECT_THAT(text, Not(HasSubstr(outside)));
 
