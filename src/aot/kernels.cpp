@@ -62,6 +62,13 @@ std::string for_cpu(const std::string& functions, std::string support, int vecto
         support.replace(at, support.find('\n', at) - at,
                         "#ifdef __GLIBC__\n#define TG_GLIBC __GLIBC_MINOR__\n#else\n#define TG_GLIBC 0\n#endif");
     }
+    // Clang passes wide vectors in registers, as glibc expects, only if its own flags allow them.
+    for (const auto& [floats, macro] : {std::pair{"Floats8", "__AVX__"}, {"Floats16", "__AVX512F__"}}) {
+        const std::size_t at = support.find(fmt::format("TG_LIBRARY({},", floats));
+        if (at == std::string::npos) continue;
+        support.insert(support.find("#endif", at), "#endif\n");
+        support.insert(at, fmt::format("#if !defined(__clang__) || defined({})\n", macro));
+    }
     support = shake(support, functions);
     for (Type type = Type::I8; type <= Type::F64; type = static_cast<Type>(static_cast<int>(type) + 1))
         support = replaced(support, fmt::format("using {} =", type_name(type)),

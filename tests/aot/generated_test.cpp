@@ -145,6 +145,14 @@ TEST(Medley, RunsWithClang) {
     check_medley({.target = Target::Cpu}, {"clang++", "-O2"});
 }
 
+TEST(Generated, CallsVectorMathWithClang) {
+    if (!has_tool("clang++")) GTEST_SKIP() << "clang++ is not installed";
+    const char* source =
+        "kernel waves(a: f32[N], b: f64[N]) -> (a, b) { a = hypot(sin(a), a ** a); b = atan2(log(b + 1), b) }";
+    const Built built(syntax::Program::parse(source, "waves.teg"), "", "", {.target = Target::Cpu}, {"clang++", "-O2"});
+    EXPECT_EQ(built.disagreement(built.seeded("N=37")), "");
+}
+
 TEST(Medley, RunsWithOtherFlags) {
     check_medley({.target = Target::Cpu}, {"g++", "-O0", "-DTEGULA_PORTABLE", "-DTEGULA_KEEP_NO_MEMORY"});
     if (exhaustive()) check_medley({.target = Target::Cpu}, {"g++", "-O3", "-march=native", "-std=c++20"});
