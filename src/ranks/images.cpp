@@ -117,6 +117,7 @@ private:
             return either(chosen, otherwise);
         }
         const Limits b = of(expr.args.back());
+        if (expr.op == Op::Sin || expr.op == Op::Cos || expr.op == Op::Tanh) return {-1.001L, 1.001L};
         if (expr.op != Op::Min && expr.op != Op::Max && (!a.is_finite() || !b.is_finite())) return {};
         const bool whole = !is_float(kernel_[expr.args.front()].type);
         const bool is_logical = expr.type == Type::Bool;

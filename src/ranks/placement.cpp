@@ -85,7 +85,10 @@ private:
                                      : fmt::format("'{}'", name);
         refuse(subscripts_.depends_on_data(access.closed[footprint.axis])
                    ? fmt::format("{} {} at places that depend on data", access.load ? "reads" : "writes", axis)
-                   : fmt::format("{} all along {}", access.load ? "reads" : "writes", axis));
+                   : fmt::format("{} all along {}{}", access.load ? "reads" : "writes", axis,
+                                 as<For>(*stage_.stmt) != nullptr
+                                     ? " in a 'for', whose turns cannot be shared out as those of 'each' can"
+                                     : ""));
     }
 
     const Access& access_of(const Footprint& footprint) const { return stage_.accesses[footprint.access]; }

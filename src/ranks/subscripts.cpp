@@ -85,8 +85,11 @@ bool Subscripts::sweeps(const Access& access, std::size_t axis, const Range* ran
         const bool is_term = std::ranges::any_of(sum.terms, [&](const auto& term) {
             return kernel_[term.first].op == Op::Read && kernel_[term.first].var == index;
         });
-        return (range == nullptr || index != range->var) && (is_term || has_floats) && integer_of(kernel_, bottom) &&
-               std::ranges::any_of(kernel_[access.array].shape, is_top);
+        // A ripple, unlike a rotation, stays within its bounds however far the index goes.
+        const bool goes_on = survey_.images.hull(subscript, index, {0, far_away}).size() >
+                             survey_.images.hull(subscript).size() + widest_window;
+        return (range == nullptr || index != range->var) && (is_term || (has_floats && goes_on)) &&
+               integer_of(kernel_, bottom) && std::ranges::any_of(kernel_[access.array].shape, is_top);
     });
 }
 

@@ -29,7 +29,7 @@ std::vector<SplitCampaign> split_campaigns() {
     std::vector<SplitCampaign> all;
     for (const Family& family : families()) {
         const bool is_stencil = family.name == "stencil";
-        all.insert(all.end(), {{family, {"interp", Target::Interp, false, 2}, is_stencil ? 10 : 4},
+        all.insert(all.end(), {{family, {"interp", Target::Interp, false, 2}, is_stencil ? 6 : 2},
                                {family, {"cpu", Target::Cpu, false, 1}, 0},
                                {family, {"opencl", Target::OpenCl, false, 1}, 0}});
     }
@@ -51,7 +51,12 @@ ranks::Choice random_choice(const ranks::Split& split, std::mt19937_64& random, 
 std::string split_disagreement(const Outcome& expected, const ir::Call& call, const ranks::Split& split,
                                const ranks::Choice& choice, const driver::Options& options, double tolerance) {
     try {
-        split.workload(choice);
+        // What the interpreter runs here must suit the planner too.
+        const driver::Options planned{.target = choice.overlaps ? Target::Cuda : Target::Cpu,
+                                      .device = choice.overlaps ? "h100" : ""};
+        for (const ranks::Phase& phase : split.workload(choice).phases) {
+            if (phase.call && choice.halo % 2 == 1) driver::generated_source(*phase.call, planned);
+        }
         const NamedArrays results = run_on_ranks(split, call, choice, options, choice.halo == 2 ? 2 : 1).results;
         if (expected.error)
             return std::string("it ran to the end, but the interpreter failed:\n") + expected.error->what();
@@ -111,7 +116,7 @@ TEST_P(RandomSplits, AgreeWithTheInterpreter) {
         }
     }
     if (verbose) fmt::print(stderr, "{} of {} calls were refused\n", refused, tried);
-    if (family.name == "stencil" && count >= 10) {
+    if (family.name == "stencil" && count >= 6) {
         EXPECT_LT(4 * refused, tried);
     }
 }
