@@ -1,6 +1,5 @@
 """The table of runs under MPI: two ranks beside one process and beside Devito, their memory, and a slow network."""
 
-import json
 import math
 import os
 import shutil
@@ -91,16 +90,15 @@ class RankBench:
         check_same(self.ranks, sides[mode], case.workload)
         return mode, sides[mode]
 
-    def memory(self, case: Case) -> dict[str, float]:
+    def memory(self, case: Case, schedule: str) -> dict[str, float]:
         """Of a run from one npy file to another, in MiB."""
         with tempfile.TemporaryDirectory(dir=self.build) as folder:
             write_zeros(Path(folder, "in.npy"), case.shape)
             words = ["run", *case.tegula_arguments(), f"u={folder}/in.npy", "-o", f"{folder}/out.npy"]
-            self.ranks.report(*words)  # The compiler is not to count.
-            watched = [sys.executable, "-c", WATCHER, *self.ranks.command(*words)]
-            report, _, peak = self.tegula.runner.output(watched).rstrip().rpartition("\n")
-        alone = with_threads(self.tegula, 1)
-        pinned = replace(alone, options=[*alone.options[:4], "--schedule", json.loads(report)["schedule"]])
+            pinned = replace(self.ranks, options=[*self.ranks.options[:4], "--schedule", schedule])
+            pinned.report(*words)  # The compiler is not to count.
+            peak = self.tegula.runner.output([sys.executable, "-c", WATCHER, *pinned.command(*words)]).split()[-1]
+        pinned = replace(pinned, launcher=())
         held = pinned.report("explain", *case.tegula_arguments(), "--ranks", str(RANKS))["rank_bytes"] / 2**20
         share = 2 * 4 * math.prod(case.shape) / RANKS / 2**20
         return {"peak": int(peak) / 1024, "share": share, "halos": max(0, held - share)}
@@ -133,7 +131,7 @@ class RankBench:
             "schedule": reports[0]["schedule"],
             "process": summary(rounds["process"], rounds["ranks"]),
             "devito": devito | (summary(rounds["devito"], rounds["ranks"]) if "devito" in rounds else {}),
-            "memory_mib": self.memory(case),
+            "memory_mib": self.memory(case, reports[0]["schedule"]),
         }
 
     def delayed(self, case: Case) -> dict[str, Any]:

@@ -66,7 +66,7 @@ void explain_ranks(const Options& options, Console& console) {
     const cluster::Team* team = options.team;
     if (team != nullptr && !team->leads()) return;
     driver::Options driver = options.driver;
-    if (team != nullptr && driver.threads == 0 && driver.device.empty()) driver.threads = team->placement().cores;
+    if (team != nullptr && driver.device.empty()) driver = team->settle(driver, options.gpu_is_given);
     const std::int64_t count = options.ranks > 0 || team == nullptr ? options.ranks : team->network().size();
 
     const ir::Call call = load_call(options, console.notices());

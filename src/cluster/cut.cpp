@@ -19,7 +19,9 @@ using ranks::Choice;
 
 /// Where the search starts: about the depth of a time tile.
 constexpr std::int64_t first_halo = 16;
-/// A deeper halo, a later grid or an overlap must be this much better. Each takes more memory or more code.
+/// A grid that leaves a rank more cells must be this much better, since the model does not see the cost of files.
+constexpr double least_grid_gain = 0.03;
+/// A deeper halo or an overlap must be this much better. Each takes more memory or more code.
 constexpr double least_gain = 0.005;
 /// The model's halos may add this share to a rank's arrays, and these bytes.
 constexpr double most_growth = 0.5;
@@ -53,7 +55,7 @@ public:
         for (auto grid = grids.begin() + 1; grid != grids.end(); ++grid) {
             if (!might_beat({*grid, best->choice.halo, overlaps}, *best)) continue;
             const Estimate& other = estimate({*grid, best->choice.halo, overlaps});
-            if (is_better(other, *best)) best = &best_depth(other.choice);
+            if (is_better(other, *best, least_grid_gain)) best = &best_depth(other.choice);
         }
         if (!pins_.overlap && best->cost.idle_seconds > least_gain * best->cost.seconds() &&
             might_beat({best->choice.grid, best->choice.halo, true}, *best)) {
@@ -72,8 +74,8 @@ public:
     }
 
 private:
-    static bool is_better(const Estimate& a, const Estimate& b) {
-        return a.cost.seconds() < (1 - least_gain) * b.cost.seconds();
+    static bool is_better(const Estimate& a, const Estimate& b, double gain = least_gain) {
+        return a.cost.seconds() < (1 - gain) * b.cost.seconds();
     }
 
     /// Planning a rank's calls takes most of the search's time. This does without: it supposes that they take half as
@@ -237,7 +239,9 @@ plan::Report report_of(const Cut& cut, const driver::Options& options) {
 }
 
 Forecast forecast(const ir::Call& call, std::int64_t count, const network::Link& link, const driver::Options& options) {
-    const plan::Report alone = driver::explain(call, count == 1 ? options : within_rank(options));
+    driver::Options by_itself = count == 1 ? options : within_rank(options);
+    by_itself.sharing = {};
+    const plan::Report alone = driver::explain(call, by_itself);
     if (count == 1) {
         Estimate whole{.choice = {{1}}, .cost = {.compute_seconds = alone.predicted_seconds}};
         for (const auto& [name, array] : call.arguments) whole.bytes += array.shape.empty() ? 0 : array.bytes();

@@ -13,6 +13,7 @@ namespace tegula::cluster {
 driver::Options Team::settle(driver::Options options, bool gpu_is_given) const {
     options.target = driver::resolve_target(options, true);
     if (options.threads == 0) options.threads = placement_.cores;
+    options.sharing = {placement_.local_ranks, placement_.on_last_cache};
     const bool is_cuda = options.target == driver::Target::Cuda;
     if (!gpu_is_given && (is_cuda || options.target == driver::Target::OpenCl)) {
         const auto gpus =

@@ -15,6 +15,7 @@
 
 #include "device/device.h"
 #include "device/quota.h"
+#include "device/sharing.h"
 
 namespace tegula::device {
 namespace {
@@ -164,6 +165,17 @@ Device host_cpu() {
         return Device{model.empty() ? "cpu" : model, describe_host()};
     }();
     return host;
+}
+
+void take_share(Cpu& cpu, const Sharing& sharing) {
+    if (sharing.on_node == 1) return;
+    const double node =
+        defaults.memory_bandwidth_base + sharing.on_node * cpu.cores * defaults.memory_bandwidth_per_core;
+    cpu.memory_bandwidth = std::min(cpu.memory_bandwidth, std::max(node, cpu.memory_bandwidth) / sharing.on_node);
+    cpu.core_memory_bandwidth = std::min(cpu.core_memory_bandwidth, cpu.memory_bandwidth);
+    // The model takes each level to be no smaller than the one before it.
+    const auto share = static_cast<std::int64_t>(static_cast<double>(cpu.caches.back().bytes) / sharing.on_last_cache);
+    cpu.caches.back().bytes = std::max(share, cpu.caches[cpu.caches.size() - 2].bytes);
 }
 
 int threads_per_core(int threads) {

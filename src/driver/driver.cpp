@@ -36,7 +36,10 @@ device::Device device_for(Target target, const Options& options, const runtime::
     }
     if (auto* cpu = std::get_if<device::Cpu>(&device.hardware); cpu != nullptr && options.threads > 0)
         cpu->cores = options.threads;
-    return options.device.empty() ? device::calibrated(device, options.warn) : device;
+    if (!options.device.empty()) return device;
+    device = device::calibrated(device, options.warn);
+    if (auto* cpu = std::get_if<device::Cpu>(&device.hardware)) device::take_share(*cpu, options.sharing);
+    return device;
 }
 
 }  // namespace

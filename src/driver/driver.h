@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "device/sharing.h"
 #include "ir/call.h"
 #include "plan/report.h"
 #include "plan/schedule.h"
@@ -26,6 +27,7 @@ struct Options {
     int threads = 0;  ///< 0 is every usable core.
     plan::Schedule schedule;
     std::function<void(const std::string&)> warn;  ///< Hears of a calibration that cannot be used.
+    device::Sharing sharing;                       ///< Of the CPU at hand, with other ranks.
     bool with_rivals = false;  ///< A job's report is to list other plans, as that of `explain` does.
 };
 

@@ -14,7 +14,8 @@ struct Placement {
     int nodes = 1;
     int local_rank = 0;  ///< Among the ranks on this node.
     int local_ranks = 1;
-    int cores = 1;  ///< This rank's share, and at least 1.
+    int cores = 1;             ///< This rank's share, and at least 1.
+    double on_last_cache = 1;  ///< The ranks that work in each last cache that this one uses.
 };
 
 /// Where one rank may run.
@@ -24,7 +25,9 @@ struct Seat {
 };
 
 /// A core counts in equal parts for the ranks that may use it. So does a control group's `quota` of cores.
-Placement place(const std::vector<Seat>& seats, int rank, std::optional<double> quota);
+/// `cache_cpus` share the last cache with the rank's first; if they are unknown, it has that to itself.
+Placement place(const std::vector<Seat>& seats, int rank, std::optional<double> quota,
+                const std::vector<int>& cache_cpus = {});
 
 /// All ranks call it together.
 Placement find_placement(Communicator& communicator);

@@ -64,6 +64,8 @@ TEST(Node, RanksShareTheCoresThatTheyMayUse) {
     EXPECT_EQ(place(seats, 4, std::nullopt).cores, 1);
     EXPECT_EQ(place(seats, 1, 2.5).cores, 2);
     EXPECT_EQ(place(seats, 0, 1).cores, 1);
+    EXPECT_DOUBLE_EQ(place(seats, 0, std::nullopt, {0, 1, 2, 3}).on_last_cache, 3);
+    EXPECT_DOUBLE_EQ(place(seats, 4, std::nullopt, {4, 5, 6, 7}).on_last_cache, 2);
 }
 
 }  // namespace
