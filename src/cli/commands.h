@@ -2,6 +2,8 @@
 
 // Each command writes to standard output only once it has succeeded, and throws an Error otherwise.
 
+#include <filesystem>
+
 #include "cli/console.h"
 #include "cli/options.h"
 #include "cli/patterns.h"

@@ -24,8 +24,9 @@ void share_standard_input(network::Communicator& network) {
     std::string bytes;
     if (network.rank() == 0) {
         io::Input input("-");
-        for (std::string block(1 << 16, '\0'); const std::int64_t got = input.read(block.data(), std::ssize(block));)
-            bytes.append(block, 0, got);
+        input.make_seekable();
+        bytes.resize(input.size());
+        bytes.resize(input.read(bytes.data(), std::ssize(bytes)));
     }
     bytes = network.broadcast_text(0, bytes);
     const auto refuse = [] { return Error(fmt::format("cannot keep standard input: {}", std::strerror(errno))); };
