@@ -136,8 +136,13 @@ void Keeper::resume(const Timeline& timeline, const std::string& header_lines) {
             throw Unusable{fmt::format("is damaged: the values of '{}' fail their check", variable.name)};
         if (!variable.outline.shape.empty()) continue;
         fill(as_part(call_.arguments[parameter] = Array::zeros(variable.outline.type, {})));
-        saved_.erase(parameter);
     }
+    ranks::Resumption place{loop->counter, header.next, header.end};
+    for (const auto& [name, var] : loop->state) {
+        place.state.insert(var);
+        parameters_[var] = saved_parameter(name);
+    }
+    if (settings_.network != nullptr) resumed_ = {timeline.call, std::move(place)};
     if (settings_.note)
         settings_.note(fmt::format("resuming from '{}' at {} = {}", file_.string(), header.loop, header.next));
 }
@@ -148,6 +153,10 @@ void Keeper::read_saved(const std::string& parameter, const ranks::Part& part) c
              [&](std::int64_t position, std::byte* to, std::int64_t bytes) { file->read_at(position, to, bytes); });
 } catch (const network::FileError& error) {
     throw Error(fmt::format("cannot read '{}': {}", file_.string(), error.what()));
+}
+
+void Keeper::warn(const std::string& message) const {
+    if (folder_ && settings_.warn) settings_.warn(message);
 }
 
 double Keeper::interval() const {

@@ -3,11 +3,13 @@
 // Saves a run's state now and then, and takes a run up where the last one left off.
 
 #include <chrono>
+#include <utility>
 
 #include "checkpoint/digest.h"
 #include "checkpoint/folder.h"
 #include "checkpoint/header.h"
 #include "checkpoint/timeline.h"
+#include "ranks/resumption.h"
 
 namespace tegula::checkpoint {
 
@@ -48,12 +50,25 @@ public:
     /// arrays are parameters with no data. It can be taken once, so that the arguments are freed when the run is done
     /// with them.
     ir::Call take_call() { return std::move(call_); }
+
+    /// The whole call, and where in it the checkpoint was saved.
+    struct Resumed {
+        ir::Call call;
+        ranks::Resumption place;
+    };
+    /// Only on ranks, if there is a checkpoint. It too can be taken once.
+    std::optional<Resumed> take_resumed() { return std::exchange(resumed_, {}); }
+
     const std::vector<OuterLoop>& loops() const { return loops_; }
     double interval() const;
+    /// Only the first rank speaks.
+    void warn(const std::string& message) const;
 
     bool is_saved(const std::string& parameter) const { return saved_.contains(parameter); }
     /// Fills any part of such a parameter, before the first pause. It waits for no other rank.
     void read_saved(const std::string& parameter, const ranks::Part& part) const;
+    /// The same for a variable of the saved state.
+    void read_saved(ir::VarId var, const ranks::Part& part) const { read_saved(parameters_.at(var), part); }
 
     /// Hears that an outer loop has reached the turn `next`, of those before `end`, and saves if that is due.
     void pause(ir::VarId counter, std::int64_t next, std::int64_t end, const PartOf& part_of);
@@ -80,7 +95,9 @@ private:
     std::optional<Folder> folder_;  ///< On rank 0.
     Origin origin_;
     ir::Call call_;
-    std::map<std::string, std::int64_t> saved_;  ///< Where each such parameter starts in the file.
+    std::optional<Resumed> resumed_;
+    std::map<ir::VarId, std::string> parameters_;  ///< For each variable of the saved state.
+    std::map<std::string, std::int64_t> saved_;    ///< Where each such parameter starts in the file.
 
     Clock::time_point saved_at_;
     double saving_seconds_ = 0;

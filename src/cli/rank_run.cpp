@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "checkpoint/on_ranks.h"
 #include "cli/checkpoints.h"
 #include "cli/commands.h"
 #include "cli/ranks.h"
@@ -28,10 +29,7 @@ std::unique_ptr<checkpoint::Keeper> open_shared_keeper(const SplitInputs& inputs
 
 void run_with_pauses(ranks::Runner& runner, const driver::Progress& progress, checkpoint::Keeper& keeper) try {
     const Deferral deferral;
-    runner.run(progress, false,
-               [&](ir::VarId counter, std::int64_t next, std::int64_t end, const checkpoint::PartOf& part_of) {
-                   keeper.pause(counter, next, end, part_of);
-               });
+    checkpoint::run_on_ranks(runner, keeper, progress);
 } catch (const checkpoint::Stopped& stopped) {
     // To a launcher, a rank that ends by a signal has crashed.
     throw Error(stopped.message());
@@ -42,11 +40,12 @@ ResultParts compute_parts(SplitInputs& inputs, checkpoint::Keeper* keeper, const
                           RunOutcome& outcome) {
     cluster::Team& team = *options.team;
     console.begin("compiling");
-    const ir::Call call = keeper != nullptr ? keeper->take_call() : inputs.inputs().call;
-    const ranks::Split split = keeper != nullptr ? ranks::Split(call) : inputs.split();
+    const auto [call, split, resumption] =
+        keeper != nullptr ? checkpoint::split_call(*keeper)
+                          : checkpoint::SplitCall{inputs.inputs().call, inputs.split(), std::nullopt};
     const cluster::Team::Agreed agreed = team.choose(split, options.driver);
     note_dropped_pins(agreed.report.dropped_pins, console.notices());
-    ranks::Runner runner(split, agreed.choice, team.network(), cluster::within_rank(options.driver));
+    ranks::Runner runner(split, agreed.choice, team.network(), cluster::within_rank(options.driver), resumption);
 
     console.begin("reading");
     for (const auto& [name, array] : call.arguments) {

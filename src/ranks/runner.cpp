@@ -28,8 +28,10 @@ std::uint64_t count_turns(std::int64_t begin, std::int64_t end, std::int64_t ste
 
 class Runner::State {
 public:
-    State(const Split& split, const Choice& choice, network::Communicator& network, const driver::Options& options)
-        : division_(split.survey(), choice),
+    State(const Split& split, const Choice& choice, network::Communicator& network, const driver::Options& options,
+          const std::optional<Resumption>& resumption)
+        : resumption_(resumption),
+          division_(split.survey(), choice, resumption),
           kernel_(split.survey()->kernel()),
           network_(network),
           layout_(division_, network.rank()),
@@ -71,7 +73,7 @@ public:
                    part.region, byte_size(whole.type));
     }
 
-    void run(const driver::Progress& progress, bool keeps_parameters, const Pause& pause) {
+    void run(const driver::Progress& progress, bool keeps_parameters, const Pause& pause, const Restore& restore) {
         variables_ = {layout_, *machine_};
         pieces_.reset();
         gather_parameters();
@@ -83,12 +85,32 @@ public:
         double done = 0;
         for (const Step& step : division_.steps) total += weight(step);
         for (const Step& step : division_.steps) {
-            Watch watch{&pause};
+            const auto number = static_cast<std::size_t>(&step - division_.steps.data());
+            if (resumption_ && number == division_.earlier_steps) restore_state(restore);
+            Watch watch{number >= division_.earlier_steps ? &pause : nullptr};
             if (progress) watch.progress = [&](double part) { progress((done + part * weight(step)) / total); };
             perform(step, watch);
             done += weight(step);
         }
         machine_->backend().finish();
+    }
+
+    VarSet loops_without_pauses() const {
+        VarSet counters;
+        for (const Stmt& stmt : kernel_.body) {
+            const auto* loop = as<For>(stmt);
+            if (loop == nullptr) continue;
+            if (is_resumed(*loop)) {
+                counters.clear();
+                continue;
+            }
+            const auto turns = known_turns(*loop);
+            const auto pauses = [&](const Step& step) {
+                return loop_of(step) == loop && (!turns || std::cmp_greater(*turns, chunk_of(step, true)));
+            };
+            if (turns != 0 && std::ranges::none_of(division_.steps, pauses)) counters.insert(loop->range.var);
+        }
+        return counters;
     }
 
     Part result(const std::string& name) {
@@ -130,6 +152,21 @@ private:
             parameters_.set(to_upload_.begin()->first, to_upload_.begin()->second);
     }
 
+    void restore_state(const Restore& restore) {
+        variables_.keep_only(division_.kept);
+        for (const VarId var : division_.restored) {
+            Part part = part_of(var, layout_.window(var));
+            const bool is_in_place = !kernel_[var].shape.empty() && machine_->backend().shares_host_memory();
+            if (is_in_place) variables_.set(var, variables_.allocate(var));
+            part.values = is_in_place ? variables_.on_host(var)
+                                      : Array::zeros(part.values.type, part.values.shape,
+                                                     fmt::format("this rank's part of '{}'", kernel_[var].name));
+            restore(var, part);
+            if (!is_in_place) variables_.set(var, part.values);
+            pieces_.touch(var);
+        }
+    }
+
     /// With no values yet.
     Part part_of(VarId var, Region region) const {
         const Array outline = outline_of(kernel_, division_.survey->call.arguments, var);
@@ -164,15 +201,31 @@ private:
         return run != nullptr ? division_.pieces[run->piece].loop : nullptr;
     }
 
+    bool is_resumed(const For& loop) const { return resumption_ && loop.range.var == resumption_->counter; }
+
+    std::optional<Scalar> known(ExprId expr) const {
+        return known_value(kernel_, division_.survey->call.arguments, expr);
+    }
+
+    std::optional<std::uint64_t> known_turns(const For& loop) const {
+        if (is_resumed(loop)) return count_turns(resumption_->next, resumption_->end, loop.range.step);
+        const auto begin = known(loop.range.begin);
+        const auto end = known(loop.range.end);
+        if (!begin || !end) return std::nullopt;
+        return count_turns(begin->as_int(), end->as_int(), loop.range.step);
+    }
+
+    /// The most turns of a loop that run at once.
+    std::int64_t chunk_of(const Step& loop, bool pauses) const {
+        const auto* run = std::get_if<Step::Run>(&loop.node);
+        const std::int64_t turns = run != nullptr ? division_.pieces[run->piece].turns : 1;
+        return pauses && turns == far_away ? turns_between_pauses : turns;
+    }
+
     void prepare(const Steps& steps) {
-        const auto known = [&](ExprId expr) { return known_value(kernel_, division_.survey->call.arguments, expr); };
         for (const Step& step : steps) {
             const For* loop = loop_of(step);
-            std::optional<std::uint64_t> turns;
-            if (const auto begin = loop != nullptr ? known(loop->range.begin) : std::nullopt) {
-                if (const auto end = known(loop->range.end))
-                    turns = count_turns(begin->as_int(), end->as_int(), loop->range.step);
-            }
+            const auto turns = loop != nullptr ? known_turns(*loop) : std::nullopt;
             if (const auto* run = std::get_if<Step::Run>(&step.node)) pieces_.prepare(run->piece, turns.value_or(0));
             if (const auto* inner = std::get_if<Step::Loop>(&step.node); inner != nullptr && turns != 0)
                 prepare(inner->body);
@@ -215,10 +268,10 @@ private:
         const Range& range = loop_of(step)->range;
         const auto* run = std::get_if<Step::Run>(&step.node);
         const bool pauses = watch.pause != nullptr && *watch.pause;
-        std::int64_t chunk = run != nullptr ? division_.pieces[run->piece].turns : 1;
-        if (pauses && chunk == far_away) chunk = turns_between_pauses;
-        std::int64_t next = agree_on(range.begin).as_int();
-        const std::int64_t end = agree_on(range.end).as_int();
+        const std::int64_t chunk = chunk_of(step, pauses);
+        const bool resumes = is_resumed(*loop_of(step));
+        std::int64_t next = resumes ? resumption_->next : agree_on(range.begin).as_int();
+        const std::int64_t end = resumes ? resumption_->end : agree_on(range.end).as_int();
         const std::uint64_t count = count_turns(next, end, range.step);
         for (std::uint64_t done = 0; done < count;) {
             const auto turns = static_cast<std::int64_t>(std::min<std::uint64_t>(chunk, count - done));
@@ -265,6 +318,7 @@ private:
         return Flow::Next;
     }
 
+    std::optional<Resumption> resumption_;
     Division division_;
     const Kernel& kernel_;
     network::Communicator& network_;
@@ -276,18 +330,20 @@ private:
     Pieces pieces_;
 };
 
-Runner::Runner(const Split& split, const Choice& choice, network::Communicator& network, const driver::Options& options)
-    : state_(std::make_unique<State>(split, choice, network, options)) {}
+Runner::Runner(const Split& split, const Choice& choice, network::Communicator& network, const driver::Options& options,
+               const std::optional<Resumption>& resumption)
+    : state_(std::make_unique<State>(split, choice, network, options, resumption)) {}
 
 Runner::~Runner() = default;
 
 Part Runner::parameter(const std::string& name) { return state_->parameter(name); }
 void Runner::set_parameter(const std::string& name, const Array& whole) { state_->set_parameter(name, whole); }
 
-void Runner::run(const driver::Progress& progress, bool keeps_parameters, const Pause& pause) {
-    state_->run(progress, keeps_parameters, pause);
+void Runner::run(const driver::Progress& progress, bool keeps_parameters, const Pause& pause, const Restore& restore) {
+    state_->run(progress, keeps_parameters, pause, restore);
 }
 
+VarSet Runner::loops_without_pauses() const { return state_->loops_without_pauses(); }
 Part Runner::result(const std::string& name) { return state_->result(name); }
 driver::Target Runner::target() const { return state_->target(); }
 bool Runner::compiled() const { return state_->compiled(); }

@@ -7,6 +7,7 @@
 #include "driver/driver.h"
 #include "network/communicator.h"
 #include "ranks/cells.h"
+#include "ranks/resumption.h"
 #include "ranks/split.h"
 
 namespace tegula::ranks {
@@ -29,11 +30,15 @@ struct Part {
 using Pause = std::function<void(ir::VarId counter, std::int64_t next, std::int64_t end,
                                  const std::function<Part(ir::VarId)>& part_of)>;
 
+/// Fills a part of a variable of a Resumption's state.
+using Restore = std::function<void(ir::VarId, const Part&)>;
+
 /// All ranks make the same calls in the same order, inside `Communicator::together`.
 class Runner {
 public:
     /// Plans and compiles, and sends nothing. The split's call need have no data in its arrays.
-    Runner(const Split& split, const Choice& choice, network::Communicator& network, const driver::Options& options);
+    Runner(const Split& split, const Choice& choice, network::Communicator& network, const driver::Options& options,
+           const std::optional<Resumption>& resumption = {});
     ~Runner();
     Runner(const Runner&) = delete;
     Runner& operator=(const Runner&) = delete;
@@ -46,7 +51,12 @@ public:
 
     /// Runs the call, and waits for it. A rank throws if a check fails at one of its own cells.
     /// Unless `keeps_parameters`, it writes over them, so that it needs less memory but cannot run again.
-    void run(const driver::Progress& progress = {}, bool keeps_parameters = true, const Pause& pause = {});
+    /// A runner that was given a Resumption needs `restore`.
+    void run(const driver::Progress& progress = {}, bool keeps_parameters = true, const Pause& pause = {},
+             const Restore& restore = {});
+
+    /// The counters of the outermost loops that will run from start to end with no Pause.
+    ir::VarSet loops_without_pauses() const;
 
     /// This rank's own cells of a result of the latest run, in the host's memory.
     Part result(const std::string& name);

@@ -24,15 +24,23 @@ bool only_renames(const Piece::Item& item) {
 
 class Divider {
 public:
-    Divider(Division& division, std::int64_t halo)
-        : division_(division), survey_(*division.survey), kernel_(survey_.kernel()), halo_(halo) {}
+    /// The loop with the counter `resumed`, if any, is a step of its own.
+    Divider(Division& division, std::int64_t halo, VarId resumed)
+        : division_(division), survey_(*division.survey), kernel_(survey_.kernel()), halo_(halo), resumed_(resumed) {}
 
     /// The `held` totals are open throughout. `depth` counts the loops around.
     Steps divide(const Block& block, const VarSet& live_after, const VarSet& live_at_break, const Totals& held,
                  int depth) {
+        std::vector<const Stmt*> stmts;
+        for (const Stmt& stmt : block) stmts.push_back(&stmt);
+        return divide(stmts, live_after, live_at_break, held, depth);
+    }
+
+    Steps divide(const std::vector<const Stmt*>& block, const VarSet& live_after, const VarSet& live_at_break,
+                 const Totals& held, int depth) {
         std::vector<VarSet> live(block.size() + 1, live_after);
         for (std::size_t i = block.size(); i-- > 0;)
-            live[i] = live_before(kernel_, {block[i]}, live[i + 1], live_at_break);
+            live[i] = live_before(kernel_, {*block[i]}, live[i + 1], live_at_break);
 
         Steps steps;
         Run run;
@@ -43,7 +51,7 @@ public:
             if (!open.empty()) steps.push_back({Step::Join{std::exchange(open, {})}, now_live});
         };
         for (std::size_t i = 0; i < block.size(); ++i) {
-            const Stmt& stmt = block[i];
+            const Stmt& stmt = *block[i];
             const Totals kept = lasting_totals(stmt, live[i]);
             const Usage usage = usage_of(stmt);
             const auto is_needed = [&](const Total& total) {
@@ -162,6 +170,7 @@ private:
             steps += *more;
         }
         if (loop == nullptr) return steps;
+        if (loop->range.var == resumed_) return std::nullopt;
         // An outermost loop is the runner's, so that it can pause between turns.
         if (depth == 0 && !breaks_out(loop->body) && is_long(*loop, usage)) return std::nullopt;
         if (!spreads(usage)) return steps;
@@ -290,6 +299,7 @@ private:
     const Survey& survey_;
     const Kernel& kernel_;
     std::int64_t halo_;
+    VarId resumed_;
 };
 
 void add_writes(const Division& division, const Steps& steps, VarSet& writes) {
@@ -311,6 +321,7 @@ void find_whole_arrays(Division& division) {
         std::erase_if(whole, [&](VarId var) { return written.contains(var); });
     };
     for (const Step& step : division.steps) {
+        if (&step == &division.steps[division.earlier_steps]) drop(division.restored);
         const auto* run = std::get_if<Step::Run>(&step.node);
         if (run != nullptr) division.pieces[run->piece].starts_whole = whole;
         if (run == nullptr || division.pieces[run->piece].loop != nullptr) {
@@ -337,7 +348,8 @@ void find_whole_arrays(Division& division) {
 
 bool Piece::renames() const { return loop == nullptr && std::ranges::all_of(items, only_renames); }
 
-Division::Division(std::shared_ptr<const Survey> surveyed, const Choice& choice)
+Division::Division(std::shared_ptr<const Survey> surveyed, const Choice& choice,
+                   const std::optional<Resumption>& resumption)
     : survey(std::move(surveyed)), grid(choice.grid) {
     if (grid.size() != survey->dimensions.size() || choice.halo < 1 || std::ranges::min(grid) < 1)
         internal_error("a grid of ranks does not match the axes of its call");
@@ -346,7 +358,17 @@ Division::Division(std::shared_ptr<const Survey> surveyed, const Choice& choice)
     }
     VarSet results;
     for (const Result& result : survey->kernel().results) results.insert(result.var);
-    steps = Divider(*this, choice.halo).divide(survey->kernel().body, results, {}, {}, 0);
+    Divider divider(*this, choice.halo, resumption ? resumption->counter : VarId{});
+    if (resumption) {
+        Remainder rest = remainder_of(*survey, *resumption, results);
+        steps = divider.divide(rest.earlier, rest.kept, {}, {}, 0);
+        earlier_steps = steps.size();
+        std::ranges::move(divider.divide(rest.later, results, {}, {}, 0), std::back_inserter(steps));
+        kept = std::move(rest.kept);
+        restored = std::move(rest.restored);
+    } else {
+        steps = divider.divide(survey->kernel().body, results, {}, {}, 0);
+    }
     find_whole_arrays(*this);
 }
 

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "ranks/needs.h"
+#include "ranks/resumption.h"
 #include "ranks/split.h"
 
 namespace tegula::ranks {
@@ -67,7 +68,8 @@ struct Step {
 };
 
 struct Division {
-    Division(std::shared_ptr<const Survey> survey, const Choice& choice);
+    Division(std::shared_ptr<const Survey> survey, const Choice& choice,
+             const std::optional<Resumption>& resumption = {});
 
     /// The part of each dimension that a rank has.
     std::vector<std::int64_t> parts_of(std::int64_t rank) const;
@@ -87,6 +89,10 @@ struct Division {
     std::vector<std::size_t> cut;  ///< The dimensions with several parts.
     std::vector<Piece> pieces;
     Steps steps;
+    /// In a resumed call, the first steps only work out again what is `kept`. The state is `restored` after them.
+    std::size_t earlier_steps = 0;
+    ir::VarSet kept;
+    ir::VarSet restored;
 };
 
 }  // namespace tegula::ranks

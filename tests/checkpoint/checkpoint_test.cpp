@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "checkpoint/chunks.h"
+#include "checkpoint/on_ranks.h"
 #include "checkpoint/pieces.h"
 #include "cluster/whole.h"
 #include "exhaustive.h"
@@ -79,16 +80,15 @@ protected:
             // A signal may reach only one of them.
             if (network.rank() != count - 1) own.is_stopping = nullptr;
             Keeper keeper(timeline_of(call), own);
-            const ir::Call rest = keeper.take_call();
-            const ranks::Split split(rest);
+            const auto [rest, split, resumption] = split_call(keeper);
             ranks::Choice choice{std::vector<std::int64_t>(split.axes().size(), 1), halo};
             choice.grid.front() = count == 4 ? 2 : count;
             choice.grid.back() *= count == 4 ? 2 : 1;
-            ranks::Runner runner(split, choice, network, {.target = Target::Interp});
+            ranks::Runner runner(split, choice, network, {.target = Target::Interp}, resumption);
             for (const auto& [name, argument] : rest.arguments) {
-                if (keeper.is_saved(name)) keeper.read_saved(name, runner.parameter(name));
+                if (keeper.is_saved(name) && !argument.data) keeper.read_saved(name, runner.parameter(name));
             }
-            runner.run({}, false, [&](auto... moment) { keeper.pause(moment...); });
+            run_on_ranks(runner, keeper);
             for (const ir::Result& result : call.kernel.results) {
                 const Array whole = cluster::gather(network, runner.result(result.name), result.name);
                 if (network.rank() == 0) results[result.name] = whole;
@@ -154,7 +154,7 @@ TEST_F(Checkpoint, ResumesEveryLoopOnOpenCl) {
 }
 
 TEST_F(Checkpoint, ResumesOnAnyNumberOfRanks) {
-    for (const std::string kernel : {"swaps", "records", "breaks", "sequence", "backwards"}) {
+    for (const std::string kernel : {"swaps", "records", "breaks", "sequence", "backwards", "upwind", "search"}) {
         for (const std::int64_t halo : {1, 2}) {
             SCOPED_TRACE(kernel + ", halo " + std::to_string(halo));
             const ir::Call call = call_of(kernel, plate(9, 7));
@@ -171,6 +171,37 @@ TEST_F(Checkpoint, ResumesOnAnyNumberOfRanks) {
             expect_same(results.value(), interp::run(call));
         }
     }
+}
+
+TEST_F(Checkpoint, WhatRanksSaveTheyResume) {
+    for (const std::string kernel : {"swaps", "records", "breaks", "sequence", "offsets", "upwind", "search"}) {
+        SCOPED_TRACE(kernel);
+        const ir::Call call = call_of(kernel, plate(9, 7));
+        std::optional<NamedArrays> results;
+        int stops = 0;
+        while (!(results = attempt_on_ranks(call, settings(1), 4, 1)) && stops < 100) ++stops;
+        EXPECT_GE(stops, 3);
+        expect_same(results.value(), interp::run(call));
+    }
+}
+
+TEST_F(Checkpoint, WarnsOfLoopsInWhichRanksNeverPause) {
+    const auto unbroken = [&](const std::string& kernel, std::int64_t halo) {
+        std::string names;
+        Settings how = settings();
+        how.warn = [&](const std::string& message) {
+            EXPECT_THAT(message, HasSubstr("never pauses"));
+            names += message.substr(message.find('\''), message.rfind('\'') - message.find('\'') + 1);
+        };
+        EXPECT_TRUE(attempt_on_ranks(call_of(kernel, plate(9, 7)), how, 2, halo));
+        return names;
+    };
+    EXPECT_EQ(unbroken("swaps", 2), "");
+    EXPECT_EQ(unbroken("breaks", 2), "");
+    EXPECT_EQ(unbroken("swaps", 7), "'t'");
+    EXPECT_EQ(unbroken("backwards", 1), "'t'");
+    EXPECT_EQ(unbroken("offsets", 1), "'k'");
+    EXPECT_EQ(unbroken("unbroken", 1), "'few''until''scalar'");
 }
 
 TEST_F(Checkpoint, SavesOnlyWhatLoopsHaveAHandIn) {

@@ -83,3 +83,38 @@ def test_a_killed_run_resumes_on_any_number_of_ranks() -> None:
     np.testing.assert_array_equal(np.load("later.npy"), np.load("unbroken.npy"))
     np.testing.assert_array_equal(np.load("traces.npy"), np.load("unbroken_traces.npy"))
     assert not list(SAVED.parent.iterdir())
+
+
+# The first loop never pauses. Only the whole program shows that the second reads nearby cells.
+DRIFT = """
+kernel drift(u: u32[H, W], steps: i32) -> (u) {
+    let shift: i32[3]
+    for k: 3 { shift[k] = i32(k - 1) }
+    border wrap on u
+    for t: steps { u[y: H, x: W] = 3 * u[y + shift[0], x + shift[1]] + (u[y + shift[1], x + shift[2]] >> 1) + u32(t) }
+}
+"""
+
+
+@slow
+def test_the_same_command_resumes_and_warns_of_a_loop_with_no_pause() -> None:
+    Path("drift.teg").write_text(DRIFT)
+    np.save("u.npy", np.random.default_rng(0).integers(0, 2**32, (11, 6), np.uint32))
+    call = ("run", "drift.teg", "u=u.npy", "steps=20000", "--target", "cpu")
+    output(0, *call, "-q", "-o", "u=unbroken.npy")
+    command = (TEGULA, *call, "-o", "u=later.npy", "--schedule", "ranks=2x1 halo=2", "--checkpoint", "saves")
+
+    process = start(2, *command, "--checkpoint-every", "0")
+    while saved_turn() < 0:
+        assert process.poll() is None, finish(process)
+        time.sleep(0.001)
+    os.kill(children(process)[-1], signal.SIGTERM)
+    status, _, err = finish(process)
+    assert status == 1
+    assert err.count("warning: ") == err.count("the loop over 'k' never pauses") == 1, err
+
+    status, _, err = finish(start(2, *command))
+    assert status == 0, err
+    assert "resuming from" in err
+    assert "warning" not in err
+    np.testing.assert_array_equal(np.load("later.npy"), np.load("unbroken.npy"))
