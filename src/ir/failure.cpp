@@ -18,10 +18,10 @@ Error wording(const Kernel& kernel, SiteId site, int axis, std::int64_t index, s
     const std::string where = extent == 0 ? fmt::format("but '{}' is empty", at.text)
                               : index < 0 ? fmt::format("before the start of '{}'", at.text)
                                           : fmt::format("past the end of '{}' (length {})", at.text, extent);
-    const char* advice = !reads       ? ""
-                         : extent > 0 ? "; narrow the range, or say what lies outside with 'border' (a 'constant' "
-                                        "covers only arrays whose type holds its value)"
-                                      : "; only 'border constant' can read an empty array";
+    const std::string advice = !at.uncovered.empty() ? "; " + at.uncovered
+                               : !reads              ? ""
+                               : extent > 0          ? "; narrow the range, or say what lies outside with 'border'"
+                                                     : "; only 'border constant' can read an empty array";
     return {at.place,
             fmt::format("{} {} index {}{}, {}{}", subject, reads ? "reads" : "writes", index, on_axis, where, advice)};
 }

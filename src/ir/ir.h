@@ -145,9 +145,10 @@ struct Site {
     enum class Kind : std::uint8_t { Read, Write, Assertion };
     Kind kind = Kind::Assertion;
     Place place;
-    std::string text;     ///< An access: the array's name at that place. An assertion: its message.
-    int hidden_axes = 0;  ///< Leading axes that the name lacks, because it stands for a sub-array.
-    int axes = 0;         ///< How many axes the name has.
+    std::string text;       ///< An access: the array's name at that place. An assertion: its message.
+    int hidden_axes = 0;    ///< Leading axes that the name lacks, because it stands for a sub-array.
+    int axes = 0;           ///< How many axes the name has.
+    std::string uncovered;  ///< Why a 'border constant' that would apply does not cover the array, if there is one.
 };
 
 struct Stmt;

@@ -64,13 +64,15 @@ void Checker::write(const ast::Assign& assign) {
     const std::string& name = assign.target.text;
     Storage target = *whole.storage;
     target.prefix = subscripts(whole, name, assign.subscripts);
-    if (!target.prefix.empty()) target.site = access_site(ir::Site::Kind::Write, assign.access, name, whole);
     const Extents rest(whole.shape.begin() + std::ssize(target.prefix), whole.shape.end());
     if (assign.compound) check_compound(assign, whole.type);
     const WriteKind kind = kind_of(assign);
     const bool shared = variable.each_depth < frame_->cells.depth();
     std::vector<const BorderMode*> modes;
-    if (shared && kind == WriteKind::Add) modes = covering_modes(&variable, whole, target.prefix.size());
+    std::string fill_fault;
+    if (shared && kind == WriteKind::Add) modes = covering_modes(&variable, whole, target.prefix.size(), fill_fault);
+    if (!target.prefix.empty())
+        target.site = access_site(ir::Site::Kind::Write, assign.access, name, whole, fill_fault);
     keep_phase(target, modes);
     if (!rest.empty() || kind == WriteKind::Scale) {
         for (ir::ExprId& subscript : target.prefix) subscript = out_.share(subscript);

@@ -105,9 +105,12 @@ private:
     // subscripts.cpp: elements, sub-arrays and borders.
     Value subscripted(const ast::Expr& expr);
     std::vector<ir::ExprId> subscripts(const Value& array, const std::string& name, std::span<const ast::Expr> exprs);
-    ir::SiteId access_site(ir::Site::Kind kind, const Place& place, const std::string& name, const Value& array);
-    /// The mode of each of the first `count` axes; none if no border covers the array.
-    std::vector<const BorderMode*> covering_modes(const Variable* variable, const Value& array, std::size_t count);
+    ir::SiteId access_site(ir::Site::Kind kind, const Place& place, const std::string& name, const Value& array,
+                           const std::string& fill_fault);
+    /// The mode of each of the first `count` axes; none if no border covers the array. Then `fill_fault` says why the
+    /// latest `constant` that was meant for it does not.
+    std::vector<const BorderMode*> covering_modes(const Variable* variable, const Value& array, std::size_t count,
+                                                  std::string& fill_fault);
     /// Moves a u64 subscript that no i64 can hold to another outside the array, which a periodic border treats alike.
     void keep_phase(Storage& storage, const std::vector<const BorderMode*>& modes);
     Value bordered_load(const Storage& storage, const std::vector<const BorderMode*>& modes);

@@ -55,14 +55,15 @@ Value Checker::subscripted(const Expr& expr) {
     Value array = named != nullptr ? read_variable(*named, expr.place) : value(base);
     const std::vector<ExprId> indices = subscripts(array, name, std::span(expr.operands).subspan(1));
     array = stored(out_, array, "indexed");
-    const std::vector<const BorderMode*> modes = covering_modes(named, array, indices.size());
+    std::string fill_fault;
+    const std::vector<const BorderMode*> modes = covering_modes(named, array, indices.size(), fill_fault);
     if (array.literal &&
         std::ranges::any_of(modes, [](const BorderMode* mode) { return is_constant(mode) && !mode->fill.literal; })) {
         array = stored(out_, settle(out_, array), name);
     }
     Storage part = *array.storage;
     part.prefix.insert(part.prefix.end(), indices.begin(), indices.end());
-    part.site = access_site(ir::Site::Kind::Read, expr.place, name, array);
+    part.site = access_site(ir::Site::Kind::Read, expr.place, name, array, fill_fault);
     keep_phase(part, modes);
     if (indices.size() < array.shape.size()) {
         for (ExprId& subscript : part.prefix) subscript = out_.share(subscript);
@@ -86,13 +87,18 @@ std::vector<ExprId> Checker::subscripts(const Value& array, const std::string& n
     return indices;
 }
 
-ir::SiteId Checker::access_site(ir::Site::Kind kind, const Place& place, const std::string& name, const Value& array) {
+ir::SiteId Checker::access_site(ir::Site::Kind kind, const Place& place, const std::string& name, const Value& array,
+                                const std::string& fill_fault) {
+    const std::string uncovered = fill_fault.empty()
+                                      ? ""
+                                      : fmt::format("the 'border constant' does not cover '{}': it holds {}, and {}",
+                                                    name, type_name(array.type), fill_fault);
     return out_.kernel.add(ir::Site{kind, place, name, static_cast<int>(array.storage->prefix.size()),
-                                    static_cast<int>(array.shape.size())});
+                                    static_cast<int>(array.shape.size()), uncovered});
 }
 
-std::vector<const BorderMode*> Checker::covering_modes(const Variable* variable, const Value& array,
-                                                       std::size_t count) {
+std::vector<const BorderMode*> Checker::covering_modes(const Variable* variable, const Value& array, std::size_t count,
+                                                       std::string& fill_fault) {
     // Looking through this many rules takes as long as an operation does.
     constexpr std::size_t rules_per_operation = 256;
     out_.charge(frame_->borders.size() / rules_per_operation);
@@ -102,9 +108,12 @@ std::vector<const BorderMode*> Checker::covering_modes(const Variable* variable,
         for (std::size_t axis = 0; axis < array.shape.size(); ++axis)
             modes.push_back(&rule->modes[std::min(axis, rule->modes.size() - 1)]);
         const auto unfit = [&](const BorderMode* mode) {
-            return is_constant(mode) && conversion_fault(out_, mode->fill, array.type);
+            const auto fault = is_constant(mode) ? conversion_fault(out_, mode->fill, array.type) : std::nullopt;
+            if (fault && fill_fault.empty()) fill_fault = *fault;
+            return fault.has_value();
         };
         if (std::ranges::any_of(modes, unfit)) continue;
+        fill_fault.clear();
         modes.resize(count);
         return modes;
     }
