@@ -106,7 +106,9 @@ std::optional<std::vector<int>> scale_of(const Call& call) {
     std::vector<int> scale{std::max(std::ilogb(most) - least_scale + scale_bits, 0) / scale_bits};
     for (const VarId input : kernel.inputs) {
         if (!kernel[input].shape.empty() || !is_integer(kernel[input].type) || sizes.contains(input)) continue;
-        scale.push_back(std::ilogb(1 + std::abs(call.arguments.at(kernel[input].name).at(0).as_double())));
+        // An integer with no value may change between runs, so its calls share only plans that were made without it.
+        const Array& given = call.arguments.at(kernel[input].name);
+        scale.push_back(given.data ? std::ilogb(1 + std::abs(given.at(0).as_double())) : -1);
     }
     return scale;
 }

@@ -124,7 +124,7 @@ private:
         return next != written.end() && next->first.array == array;
     }
 
-    std::int64_t extent_of(ExprId extent) { return intervals_.estimate.value(extent).value(); }
+    std::int64_t extent_of(ExprId extent) { return intervals_.estimate.extent(extent); }
 
     /// The footprint of a load, with no source yet, if it lies at a fixed offset from the member's cell.
     std::optional<Read> footprint(const Member& member, const Expr& load, const Field& field) {

@@ -147,7 +147,7 @@ Margins grown(const Group& group, Margins margins, std::int64_t steps) {
 
 std::vector<Detour> detours_of(prepare::Intervals& intervals, const Group& group, const Read& read, std::size_t axis) {
     const Border border = read.borders[axis];
-    const std::int64_t extent = intervals.estimate.value(read.extents[axis]).value();
+    const std::int64_t extent = intervals.estimate.extent(read.extents[axis]);
     if (!remaps(border) || border == Border::Wrap || extent == 0 || read.source.layer == Source::zeros) return {};
     const std::int64_t offset = read.offsets[axis];
     const Margin reach = read.reach[axis];

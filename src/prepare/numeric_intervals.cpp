@@ -128,7 +128,11 @@ std::int64_t NumericIntervals::most_iterations(const Range& range) {
 }
 
 std::int64_t NumericIntervals::extent(VarId array, std::size_t axis) {
-    const auto extent = known_value(call_.kernel, call_.arguments, call_.kernel[array].shape[axis]);
+    return extent(call_.kernel[array].shape[axis]);
+}
+
+std::int64_t NumericIntervals::extent(ExprId expr) {
+    const auto extent = known_value(call_.kernel, call_.arguments, expr);
     if (!extent) internal_error("a shape depends on more than the scalar inputs");
     return extent->as_int();
 }

@@ -64,6 +64,8 @@ public:
 
     /// In the one call.
     std::int64_t extent(ir::VarId array, std::size_t axis);
+    /// Likewise, of any expression that a shape may hold. Bounds alone cannot settle one such as `where(c, N, N - 2)`.
+    std::int64_t extent(ir::ExprId expr);
 
     void define(const ir::Let& let);
     void define(const ir::Range& range);

@@ -57,8 +57,9 @@ bool SymbolicIntervals::is_of_inputs(ExprId id) {
     if (const auto known = of_inputs_.find(id); known != of_inputs_.end()) return known->second;
     const Kernel& kernel = call_.kernel;
     const Expr& expr = kernel[id];
-    const bool is_input =
-        expr.op == Op::Read && !is_float(expr.type) && std::ranges::count(kernel.inputs, expr.var) > 0;
+    // No guard may rest on an input whose value the call leaves out.
+    const bool is_input = expr.op == Op::Read && !is_float(expr.type) &&
+                          std::ranges::count(kernel.inputs, expr.var) > 0 && known_value(kernel, call_.arguments, id);
     const bool result =
         expr.var ? is_input : std::ranges::all_of(expr.args, [&](ExprId arg) { return is_of_inputs(arg); });
     return of_inputs_[id] = result;

@@ -125,6 +125,15 @@ const std::vector<Sweep> sweeps{
      "",
      {"H=40 W=70 M=50 N=80 dy=3 dx=0", "H=9 W=300 M=2 N=1 dy=-1 dx=0", "H=3 W=5 M=0 N=4 dy=0 dx=0",
       "H=3 W=5 M=4 N=0 dy=3 dx=0", "H=0 W=5 M=0 N=0 dy=3 dx=9", "H=3 W=5 M=4 N=4 dy=3 dx=1"}},
+    {"ExtentsThatBoundsCannotSettle",
+     R"(kernel k(x: f32[N], d: i32) -> (y: f32[where(d > 2, N | d, N - 2)]) {
+            border nearest
+            let count = where(d > 2, N | d, N - 2)
+            let t[i: count] = x[i] + x[i + 1]
+            y[i: count] = t[i - 1] + t[i + 1]
+        })",
+     "",
+     {"N=1001 d=6", "N=1001 d=0", "N=40 d=3", "N=1 d=1"}},
     {"SourcesAndReceivers",
      R"(kernel k(u: f32[H, W], w: f32[T], at: i32[S, 2], steps: i32) -> (u, heard: f32[steps, S]) {
             for t: steps {

@@ -184,6 +184,18 @@ def test_new_shapes_and_step_counts_do_not_compile_each_time() -> None:
     assert after.modules - before.modules <= 3
 
 
+def test_new_shapes_share_plans_while_a_seed_changes() -> None:
+    kernel = tegula.compile("""kernel f(x: i32[N], taps: i32[K], seed: i32) -> (y: i32[N]) {
+        border wrap
+        y[i: N] = sum[k: K](taps[k] * x[i + k + seed]) + seed
+    }""").f
+    for count in (1, 2, 3, 4, 5, 4):
+        for seed in (0, 3, -50):
+            x = np.arange(20 + count + seed % 7, dtype="i4")
+            expected = sum(np.roll(x, -k - seed) for k in range(count)) + seed
+            assert np.array_equal(kernel(x, np.ones(count, "i4"), seed), expected)
+
+
 def heap_bytes() -> int:
     class Usage(ctypes.Structure):
         _fields_ = [(f"field{i}", ctypes.c_size_t) for i in range(10)]
