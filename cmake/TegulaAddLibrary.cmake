@@ -35,6 +35,19 @@ function(_tegula_read_kernels source)
     set(kernels "${names}" PARENT_SCOPE)
 endfunction()
 
+# The header of a kernel such as `features` would hide the system's, so it is found only by #include "features.h".
+function(_tegula_offer_headers name folder)
+    foreach(kernel IN LISTS ARGN)
+        foreach(system IN LISTS CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+            if(EXISTS "${system}/${kernel}.h")
+                target_compile_options(${name} INTERFACE "$<BUILD_INTERFACE:$<$<COMPILE_LANGUAGE:C,CXX>:-iquote${folder}>>")
+                return()
+            endif()
+        endforeach()
+    endforeach()
+    target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+endfunction()
+
 function(_tegula_add_library name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "SOURCE;TARGET;DEVICE;SCHEDULE;THREADS" "SIZES;KERNELS")
     set(call "tegula_add_library(${name})")
@@ -108,7 +121,7 @@ function(_tegula_add_library name)
 
     add_library(${name} STATIC ${files})
     set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
-    target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+    _tegula_offer_headers(${name} "${folder}" ${kernels})
     # Unoptimised kernels are of no use even in a debug build.
     set(level "$<$<NOT:$<CONFIG:Release>>:-O2>")
     target_compile_options(${name} PRIVATE ${level} $<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math>)

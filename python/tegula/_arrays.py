@@ -55,6 +55,13 @@ def _as_numpy(value: Any) -> Any:
     return np.asarray(memoryview(value) if isinstance(value, bytes) else value)
 
 
+def _exact_integers(items: Any, rounded: Any) -> Any:
+    """NumPy rounds a list to floats if only some of its integers need 64 unsigned bits."""
+    exact = np.array(items, dtype=object)
+    fits = all(isinstance(item, (int, np.integer)) and 0 <= int(item) < 2**64 for item in exact.flat)
+    return exact.astype(np.uint64) if fits else rounded
+
+
 def _argument(value: Any, name: str) -> Any:
     if isinstance(value, AsWritten):
         return None
@@ -63,6 +70,8 @@ def _argument(value: Any, name: str) -> Any:
     if hasattr(value, "__dlpack__") and not isinstance(value, ndarray):
         return _capsule(value, name, False)
     array = _as_numpy(value)
+    if isinstance(value, (list, tuple)) and array.dtype == np.float64 and array.size and array.max() >= 2.0**63:
+        array = _exact_integers(value, array)
     if array.dtype == object and array.ndim == 0 and not isinstance(value, ndarray):
         raise Error(f"error: {name!r} must be an array or a number, not a {type(value).__name__}")
     return _numeric(array, name)

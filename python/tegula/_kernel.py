@@ -3,7 +3,10 @@
 import operator
 import os
 from collections.abc import Mapping
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
 
 from . import _core
 from ._errors import UsageError
@@ -67,13 +70,17 @@ def _places_for(function: Function, out: Any) -> tuple[Any, ...]:
     if isinstance(out, dict):
         for unknown in out.keys() - names:
             raise UsageError(f"error: kernel {function.name!r} has no result {unknown!r}; it has {', '.join(names)}")
-        return tuple(out.get(name) for name in names)
+        out = [out.get(name) for name in names]
     places = tuple(out) if isinstance(out, (tuple, list)) else (out,)
     if len(places) != len(names):
         raise UsageError(
             f"error: out needs an array or None for each result of {function.name!r} ({', '.join(names)}), "
             f"but has {len(places)}"
         )
+    arrays = [(name, place) for name, place in zip(names, places, strict=True) if isinstance(place, np.ndarray)]
+    for (name, place), (other_name, other) in combinations(arrays, 2):
+        if np.shares_memory(place, other):
+            raise UsageError(f"error: the arrays for {name!r} and {other_name!r} overlap")
     return places
 
 

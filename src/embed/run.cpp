@@ -60,17 +60,20 @@ public:
 
     std::vector<Tensor> take_results(int home) {
         std::vector<Tensor> results = ready_.results;
+        // A place may overlap an argument in which a later result still lies, so none is filled before all are taken.
+        std::vector<std::pair<Array, const View*>> deliveries;
         for (std::size_t i = 0; i < results.size(); ++i) {
             if (is_offered(i)) continue;
             driver::Value value = job_.take_result(kernel_.results[i]);
             if (i < extras_.out.size() && extras_.out[i]) {
-                deliver(session_.machine().download(value), *extras_.out[i]);
+                deliveries.emplace_back(session_.machine().download(value), &*extras_.out[i]);
             } else if (session_.holds(home)) {
                 results[i] = session_.hand_over(std::move(value));
             } else {
                 results[i] = deliver(session_.machine().download(value), home);
             }
         }
+        for (const auto& [array, place] : deliveries) deliver(array, *place);
         return results;
     }
 

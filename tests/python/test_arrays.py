@@ -137,6 +137,27 @@ def test_out_may_be_anywhere(target: Any) -> None:
     assert_close(rows[1:], expected)
 
 
+@pytest.mark.parametrize("target", ["cpu", "interp"])
+def test_places_do_not_spoil_other_results(target: Any) -> None:
+    kernel = tegula.compile("kernel f(x: f32[N]) -> (y: f32[N], x) { y = 2 * x }").f.options(target=target)
+    x = np.arange(4, dtype="f4")
+    assert kernel.options(out=(x[::-1], None))(x).x.tolist() == [0, 1, 2, 3]
+    assert x.tolist() == [6, 4, 2, 0]
+
+    pairs = np.zeros((4, 2), "f4")
+    kernel.options(out=(pairs[:, 0], pairs[:, 1]))(x)
+    assert pairs.tolist() == [[12, 6], [8, 4], [4, 2], [0, 0]]
+    for places in ((x, x), (x[::-1], x)):
+        with pytest.raises(tegula.UsageError, match="'y' and 'x' overlap"):
+            kernel.options(out=places)
+
+
+def test_a_list_keeps_all_64_bits() -> None:
+    same = interpreted(tegula.compile("kernel same(x: u64[N]) -> (x) {}").same)
+    for keys in ([2**63 + 1, 1], [2**64 - 1, 0]):
+        assert same(keys).tolist() == keys
+
+
 def test_steps_in_place() -> None:
     u = noise(37, 53)
     step = heat.options(out=u)
