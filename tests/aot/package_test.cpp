@@ -44,14 +44,14 @@ TEST_F(Package, TakesEveryKernelAndFollowsImports) {
     folder.write("pair.teg", R"(
         import "a constant.teg" as c  # kernel none(a: f32) = a
         kernel scaled(a: i32[N]) -> (a) { a *= c.factor() }
-        kernel constant() = 5)");
+        kernel features() = 5)");
     folder.write("main.cpp", R"(
         #include <cstdio>
-        #include "constant.h"
+        #include "features.h"
         #include "scaled.h"
         int main() {
             int32_t value = 0;
-            return constant(&value) + scaled(1, &value, &value) + (std::printf("%d", value) < 0);
+            return features(&value) + scaled(1, &value, &value) + (std::printf("%d", value) < 0);
         })");
     folder.write("a constant.teg", "fn factor() = 2");
     configure(folder.path(), has_tool("ninja") ? "Ninja" : "Unix Makefiles");
