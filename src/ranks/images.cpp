@@ -21,6 +21,9 @@ constexpr Real narrow_gap = 64;
 /// The evaluations that one image or preimage may take. Beyond that it is merely wider than it need be.
 constexpr int most_evaluations = 600;
 
+}  // namespace
+
+// Images::Evaluation holds these, so they need linkage.
 struct Limits {
     Real lo = -unbounded;
     Real hi = unbounded;
@@ -28,6 +31,8 @@ struct Limits {
 
     bool is_finite() const { return std::isfinite(lo) && std::isfinite(hi); }
 };
+
+namespace {
 
 Limits limits_of(prepare::Interval interval) {
     return {static_cast<Real>(interval.lo), static_cast<Real>(interval.hi)};
