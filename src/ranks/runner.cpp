@@ -225,10 +225,12 @@ private:
     void prepare(const Steps& steps) {
         for (const Step& step : steps) {
             const For* loop = loop_of(step);
-            const auto turns = loop != nullptr ? known_turns(*loop) : std::nullopt;
-            if (const auto* run = std::get_if<Step::Run>(&step.node)) pieces_.prepare(run->piece, turns.value_or(0));
-            if (const auto* inner = std::get_if<Step::Loop>(&step.node); inner != nullptr && turns != 0)
-                prepare(inner->body);
+            if (const auto* run = std::get_if<Step::Run>(&step.node))
+                pieces_.prepare(run->piece, loop != nullptr ? known_turns(*loop).value_or(0) : 0);
+            if (const auto* inner = std::get_if<Step::Loop>(&step.node)) {
+                const bool never_turns = loop != nullptr && known_turns(*loop).value_or(1) == 0;
+                if (!never_turns) prepare(inner->body);
+            }
             if (const auto* branch = std::get_if<Step::Branch>(&step.node)) {
                 const auto taken = known(branch->condition);
                 if (!taken || taken->bits != 0) prepare(branch->then);
