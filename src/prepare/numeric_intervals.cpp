@@ -127,9 +127,7 @@ std::int64_t NumericIntervals::most_iterations(const Range& range) {
         std::clamp<Wide>((span + step - 1) / step, 0, std::numeric_limits<std::int64_t>::max()));
 }
 
-std::int64_t NumericIntervals::extent(VarId array, std::size_t axis) {
-    return extent(call_.kernel[array].shape[axis]);
-}
+std::int64_t NumericIntervals::extent(VarId array, std::size_t axis) { return extent(call_.kernel[array].shape[axis]); }
 
 std::int64_t NumericIntervals::extent(ExprId expr) {
     const auto extent = known_value(call_.kernel, call_.arguments, expr);

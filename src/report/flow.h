@@ -12,7 +12,7 @@ struct FlowNode {
     ir::VarId var;
 
     bool operator==(const FlowNode&) const = default;
-    auto operator<=>(const FlowNode&) const = default;
+    auto operator<=>(const FlowNode&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's own
 };
 
 struct FlowEdge {
@@ -21,7 +21,7 @@ struct FlowEdge {
     bool carried = false;  ///< From an earlier turn of a loop.
 
     bool operator==(const FlowEdge&) const = default;
-    auto operator<=>(const FlowEdge&) const = default;
+    auto operator<=>(const FlowEdge&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's own
 };
 
 /// Values are followed through renamings. Scalar arguments and constant tables are left out.

@@ -71,7 +71,10 @@ def run_python(block: Block) -> None:
     elif block.text.startswith("%%"):
         from IPython.core.interactiveshell import InteractiveShell
 
-        InteractiveShell.instance(user_module=sys.modules["__main__"]).run_cell(block.text).raise_error()
+        # Earlier blocks imported the package before there was a shell for it to find.
+        notebook = InteractiveShell.instance(user_module=sys.modules["__main__"])
+        for cell in ("%load_ext tegula", block.text):
+            notebook.run_cell(cell).raise_error()
     else:
         code = compile("\n" * block.line + block.text, block.page, "exec")
         exec(code, vars(sys.modules["__main__"]))  # noqa: S102

@@ -24,8 +24,9 @@ driver::Options options_for(driver::Target target, const std::string& schedule =
 /// How one run, which gives its results, departs from `expected`; empty if it does not.
 std::string run_disagreement(const Outcome& expected, double tolerance, const std::function<NamedArrays()>& run);
 
-/// Runs the call twice, and says how either run departs from `expected`; empty if neither does. Where `expected` is a
-/// failure, any failed access or assertion agrees with it, since cells run in no set order.
+/// Runs the call twice, and a third time with its results over its arguments. Says how any run departs from `expected`;
+/// empty if none does. Where `expected` is a failure, there is no third run, and any failed access or assertion agrees
+/// with it, since cells run in no set order.
 std::string disagreement(const Outcome& expected, const ir::Call& call, const driver::Options& options,
                          double tolerance);
 

@@ -172,14 +172,14 @@ TEST(GpuVariants, HaveNoRaceAndMoveTheBytesThatTheirPlansSay) {
     for (const char* sign : {"Invalid ", "data race", "divergence", "OCLGRIND FATAL"})
         EXPECT_EQ(outcome.output.find(sign), std::string::npos) << sign;
 
-    // Each variant ends with a line of its own, after two runs.
+    // Each variant ends with a line of its own, after the three runs of `disagreement`.
     const std::regex line(R"((?:load|store) global \(([\d,]+) bytes|planned bytes: (\d+))");
     double counted = 0;
     std::size_t compared = 0;
     for (std::sregex_iterator match(outcome.output.begin(), outcome.output.end(), line), end; match != end; ++match) {
         std::string digits = match->str(1);
         std::erase(digits, ',');
-        if (!digits.empty()) counted += std::stod(digits) / 2;
+        if (!digits.empty()) counted += std::stod(digits) / 3;
         if (!(*match)[2].matched) continue;
         const Variant variant = variants().at(compared++);
         EXPECT_NEAR(std::stod(match->str(2)) / std::exchange(counted, 0), 1, 0.1)
