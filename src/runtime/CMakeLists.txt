@@ -4,5 +4,6 @@ find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
 
 tegula_layer(runtime tegula_ir tegula_device Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(tegula_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR})
-# The CUDA and OpenCL files each use their own API's namespace, and those share names.
-set_target_properties(tegula_runtime PROPERTIES UNITY_BUILD OFF)
+# The CUDA and OpenCL files each use their own API's namespace, and those share names. Outside a main file, g++ warns of
+# the pool's members of file-local types.
+set_source_files_properties(opencl.cpp opencl_api.cpp pool.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
