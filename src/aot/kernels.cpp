@@ -24,7 +24,7 @@ InstructionSet instruction_set(int vector_bytes) {
     if (vector_bytes == 32) return {"AVX2", {"avx2", "fma", "bmi2"}, {"SSE4_1", "AVX", "AVX2"}};
     return {"AVX-512",
             {"avx512f", "avx512bw", "avx512dq", "avx512vl", "fma", "bmi2"},
-            {"SSE4_1", "AVX", "AVX2", "AVX512F"}};
+            {"SSE4_1", "AVX", "AVX2", "AVX512F", "AVX512VL"}};
 }
 
 void drop_arguments(lower::DeviceKernel& device, const std::vector<lower::Launch*>& launches, bool keeps_constants) {

@@ -24,6 +24,7 @@ namespace {
 constexpr struct {
     std::array<double, 3> cache_bytes_per_cycle = {64, 32, 24};  ///< L1, L2 and L3, to one core.
     double vector_ops_per_cycle = 3;
+    double wide_vector_ops_per_cycle = 2;  ///< Of 64 bytes.
     double loads_per_cycle = 2;
     double stores_per_cycle = 1;
     double core_memory_bandwidth = 15e9;
@@ -136,7 +137,8 @@ Cpu describe_host() {
 
     // The hardware threads of one core split its rates.
     const double share = 1.0 / threads_per_core(cpu.cores);
-    cpu.vector_ops_per_cycle = defaults.vector_ops_per_cycle * share;
+    cpu.vector_ops_per_cycle =
+        (cpu.vector_bytes == 64 ? defaults.wide_vector_ops_per_cycle : defaults.vector_ops_per_cycle) * share;
     cpu.loads_per_cycle = defaults.loads_per_cycle * share;
     cpu.stores_per_cycle = defaults.stores_per_cycle * share;
     describe_caches(topology, cpu, cpu.clock_hz * share);

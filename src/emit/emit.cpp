@@ -27,6 +27,12 @@ constexpr std::string_view scalar_prelude =
     ;
 constexpr std::string_view vector_prelude =
 #include "vector.h.inc"
+    "\n"
+#include "avx512.h.inc"
+    "\n"
+#include "vector_arithmetic.h.inc"
+    "\n"
+#include "vector_memory.h.inc"
     ;
 constexpr std::string_view blocks_prelude =
 #include "blocks.h.inc"

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "emit/operations.h"
+#include "plan/work.h"
 
 namespace tegula::emit {
 namespace {
@@ -14,6 +15,11 @@ namespace {
 /// Picking from more vectors than this, one after another, costs more than a transpose.
 constexpr int most_merged_loads = 4;
 constexpr int most_merged_stores = 7;
+
+/// Where vectors have 64 bytes, one instruction picks any 4- or 8-byte elements from two of them.
+bool is_one_block(Type type, int lanes, std::int64_t stride) {
+    return byte_size(type) >= 4 && lanes * byte_size(type) == 64 && std::abs(stride) <= plan::most_short_stride;
+}
 
 std::vector<int> in_order(int count) {
     std::vector<int> slots(count);
@@ -28,7 +34,7 @@ Shuffles::Shuffles(Printer& out, Type type, int lanes, std::int64_t stride)
       element_(stored_type(type)),
       lanes_(lanes),
       stride_(stride),
-      slots_(block_bytes / byte_size(type)),
+      slots_(is_one_block(type, lanes, stride) ? lanes : block_bytes / byte_size(type)),
       block_lanes_(std::min(lanes, slots_)),
       blocks_(lanes / block_lanes_) {}
 

@@ -9,8 +9,9 @@ namespace tegula::emit {
 
 /// Prints the transposes between vectors and elements that lie a constant stride apart from lane to lane.
 ///
-/// Shuffles are cheap only within a block of 16 bytes. So each block of a vector is loaded or stored on its own, and
-/// all blocks take the same shuffles. No step is printed twice, so loads at nearby offsets share their work.
+/// Most shuffles are cheap only within a block of 16 bytes. So each block of a vector is loaded or stored on its own,
+/// and all blocks take the same shuffles. At a short stride, a vector of 64 bytes is one block. No step is printed
+/// twice, so loads at nearby offsets share their work.
 class Shuffles {
 public:
     static constexpr int block_bytes = 16;

@@ -59,14 +59,19 @@ std::string VectorLoop::by_lanes(const std::string& type, const std::string& val
     return name;
 }
 
-std::string VectorLoop::in_range(const Expr& test) {
-    if (variation_.stride(test.args[0]) != 1 || variation_.varies(test.args[1])) return "";
+std::pair<std::string, std::int64_t> VectorLoop::window_of(const Expr& test) {
     Affine first = affine(kernel_, test.args[0]);
     const std::int64_t offset = first.constant >= -16 && first.constant <= 16 ? std::exchange(first.constant, 0) : 0;
     const ExprId start = build_.make(first);
     const std::string window = out_.remember(
         kernel_.add(Expr{Op::InRange, Type::Bool, {start, test.args[1]}}), Form::Window, "auto", true,
         [&] { return fmt::format("Window<Mask>({}, {})", out_.scalar(start), out_.scalar(test.args[1])); });
+    return {window, offset};
+}
+
+std::string VectorLoop::in_range(const Expr& test) {
+    if (variation_.stride(test.args[0]) != 1 || variation_.varies(test.args[1])) return "";
+    const auto [window, offset] = window_of(test);
     return fmt::format("{}.holds({})", window, offset);
 }
 

@@ -117,6 +117,8 @@ private:
     std::string comparison(const ir::Expr& expr);
     std::string shift(const ir::Expr& expr);
     std::string product(const ir::Expr& expr);
+    /// For an InRange of consecutive lanes: the name of a `Window`, and the lanes' offset from it.
+    std::pair<std::string, std::int64_t> window_of(const ir::Expr& test);
     std::string in_range(const ir::Expr& test);
 
     // vector_memory.cpp

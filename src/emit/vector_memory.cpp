@@ -106,9 +106,9 @@ std::string VectorLoop::load_or_fill(const Expr& select) {
     const Expr* run = select.type == Type::Bool ? nullptr : remapped_run(load);
     if (run == nullptr || test.op != Op::InRange || test.args != run->args) return "";
     const auto [base, rest] = address_of(load.args[0]);
-    return fmt::format("load_or_fill({} + {}, {}, {}, {}, {})", row(load.var, base), rest.constant,
-                       out_.scalar(test.args[0]), out_.scalar(test.args[1]), vector(select.args[0]),
-                       vector(select.args[2]));
+    const auto [window, offset] = window_of(test);
+    return fmt::format("load_or_fill({} + {}, {}, {}, {}, {}, {})", row(load.var, base), rest.constant,
+                       out_.scalar(test.args[0]), out_.scalar(test.args[1]), window, offset, vector(select.args[2]));
 }
 
 /// A load such as a[x // 2], in which neighbouring lanes share elements; nothing if it is any other.

@@ -129,7 +129,7 @@ std::string VectorLoop::sorting_step(const Expr& select) {
     const bool least = test.args == std::vector{select.args[1], select.args[2]};
     if (!least && test.args != std::vector{select.args[2], select.args[1]}) return "";
     const std::string chosen = vector(select.args[1]);
-    return fmt::format("operators::{}({}, {})", least ? "lesser" : "greater", chosen, vector(select.args[2]));
+    return fmt::format("{}({}, {})", least ? "lesser" : "greater", chosen, vector(select.args[2]));
 }
 
 std::string VectorLoop::gather(const Expr& load) {

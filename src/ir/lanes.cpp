@@ -34,15 +34,21 @@ std::optional<std::int64_t> Variation::stride(ExprId expr) {
     return result;
 }
 
-std::optional<Variation::Fraction> Variation::fractional_stride(ExprId expr) {
+std::optional<std::int64_t> small_divisor(const Kernel& kernel, const Expr& node) {
     constexpr std::int64_t largest_divisor = 64;
-    const Expr& node = kernel_[expr];
     if (node.op != Op::FloorDiv && node.op != Op::Shr) return std::nullopt;
-    std::int64_t divisor = integer_of(kernel_, node.args[1]).value_or(0);
+    std::int64_t divisor = integer_of(kernel, node.args[1]).value_or(0);
     if (node.op == Op::Shr) divisor = divisor >= 0 && divisor < 32 ? std::int64_t{1} << divisor : 0;
+    return divisor > 1 && divisor <= largest_divisor ? std::optional(divisor) : std::nullopt;
+}
+
+std::optional<Variation::Fraction> Variation::fractional_stride(ExprId expr) {
+    const Expr& node = kernel_[expr];
+    const auto divisor = small_divisor(kernel_, node);
+    if (!divisor) return std::nullopt;
     const std::int64_t step = stride(node.args[0]).value_or(0);
-    if (step <= 0 || step >= divisor || divisor > largest_divisor) return std::nullopt;
-    return Fraction{node.args[0], step, divisor};
+    if (step <= 0 || step >= *divisor) return std::nullopt;
+    return Fraction{node.args[0], step, *divisor};
 }
 
 bool Variation::diverges(const For& loop) {

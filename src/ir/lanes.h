@@ -6,6 +6,9 @@
 
 namespace tegula::ir {
 
+/// The constant from 2 to 64 by which a node divides and rounds down, if it does.
+std::optional<std::int64_t> small_divisor(const Kernel& kernel, const Expr& node);
+
 /// How values differ between the lanes of a vector, when those take consecutive values of one counter.
 class Variation {
 public:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/lanes.h"
+
 namespace tegula::lower {
 
 using namespace ir;
@@ -54,9 +56,19 @@ bool Interior::is_fixed(ExprId expr) const {
     });
 }
 
-bool Interior::require_inside(ExprId subscript, ExprId extent, const std::vector<VarId>& inside) {
+bool Interior::require_inside(ExprId subscript, ExprId extent, const std::vector<VarId>& inside, bool is_scaled) {
     constexpr std::int64_t modest = std::int64_t{1} << 40;
     const Affine sum = affine(out_.kernel, subscript);
+    const bool is_modest = sum.constant >= -modest && sum.constant <= modest;
+    // n // d + c lies in [0, e) just where n + c * d lies in [0, e * d). Only a CPU's vectors gain by that.
+    if (!out_.on_gpu && sum.terms.size() == 1 && sum.terms[0].second == 1 && is_modest) {
+        const Expr quotient = out_.kernel[sum.terms[0].first];
+        const auto divisor = small_divisor(out_.kernel, quotient);
+        if (divisor && !is_scaled) {
+            return require_inside(out_.plus(quotient.args[0], sum.constant * *divisor),
+                                  out_.mul(extent, out_.index(*divisor)), inside, true);
+        }
+    }
     Test test{{}, 1, out_.index(0), out_.index(0), extent};
     for (const auto& [term, coefficient] : sum.terms) {
         const VarId var = out_.kernel[term].op == Op::Read ? out_.kernel[term].var : VarId{};
@@ -72,9 +84,7 @@ bool Interior::require_inside(ExprId subscript, ExprId extent, const std::vector
         test.least = out_.add(test.least, out_.mul(first, out_.index(coefficient)));
         test.most = out_.add(test.most, out_.mul(last, out_.index(coefficient)));
     }
-    if (std::ranges::count(inside, test.counter) == 0 || !is_fixed(extent) || sum.constant < -modest ||
-        sum.constant > modest)
-        return false;
+    if (std::ranges::count(inside, test.counter) == 0 || !is_fixed(extent) || !is_modest) return false;
     auto& offsets = limits_.try_emplace(test, sum.constant, sum.constant).first->second;
     offsets = {std::min(offsets.first, sum.constant), std::max(offsets.second, sum.constant)};
     return true;

@@ -37,7 +37,9 @@ private:
 
     ir::Block remove_tests(const ir::Block& body, const std::function<bool(const ir::Expr&)>& is_inside);
     bool is_fixed(ir::ExprId expr) const;
-    bool require_inside(ir::ExprId subscript, ir::ExprId extent, const std::vector<ir::VarId>& inside);
+    /// An extent is scaled only once, so that it cannot overflow.
+    bool require_inside(ir::ExprId subscript, ir::ExprId extent, const std::vector<ir::VarId>& inside,
+                        bool is_scaled = false);
 
     KernelWriter& out_;
     std::vector<ir::VarId> counters_;

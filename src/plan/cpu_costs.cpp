@@ -71,9 +71,7 @@ double CpuCosts::cycles_per_cell(const Work& work, VectorShape shape, bool in_st
     const double arithmetic =
         (work.operations - saved * work.shared_operations + lanes * work.scalar_operations) / cpu_.vector_ops_per_cycle;
     const double transfers = std::max(loads / cpu_.loads_per_cycle, work.stores / cpu_.stores_per_cycle);
-    const double gathers = shape.lanes == 1 ? work.gathers * gather_cycles / 2
-                                            : (work.gathers - work.interleaved) * gather_cycles * lanes +
-                                                  work.interleaved * shuffle_cycles;
+    const double gathers = shape.lanes == 1 ? work.gathers * gather_cycles / 2 : gathering_cycles(work, shape.lanes);
     const double spills = spill_cycles * std::max(0.0, work.size - saved * work.shared_operations - unspilled_size);
     const double addresses = shape.rows * (work.loads - saved * work.shared_loads + work.stores);
     const double upkeep = loop_cycles + address_cycles * std::max(0.0, addresses - address_registers);
@@ -125,6 +123,12 @@ double CpuCosts::array_seconds_per_byte(double bytes, const Spread& cores) const
     const double own = bytes / cores.active;
     return seconds_per_byte(cores.tiles > cores.active && cores.active > 1 ? std::max(own, 2 * capacity(1)) : own,
                             cores.active);
+}
+
+double gathering_cycles(const Work& work, int lanes) {
+    const double far = lanes * work.widest == 64 ? work.far_interleaved : 0;
+    return (work.gathers - work.interleaved) * gather_cycles * lanes + (work.interleaved - far) * shuffle_cycles +
+           far * far_shuffle_cycles;
 }
 
 double unbroken_cells(const Extents& grid, const Extents& tile) {

@@ -15,10 +15,11 @@ constexpr double ring_row_cycles = 26;      ///< The same in a marching tile, wh
 constexpr double round_cycles = 70;         ///< To find a tile's box.
 constexpr double member_cycles = 34;        ///< To clip one member's rows in a round, and see to its rim and apron.
 constexpr double copy_vector_cycles = 1.1;  ///< To move one vector into or out of a tile.
+constexpr double transpose_cycles = 0.75;   ///< More, if the tile lies in strips.
 constexpr double edge_load_cycles = 3.7;    ///< For each load of a vector that meets a border.
 constexpr double gather_cycles = 1.2;       ///< For each element loaded or stored on its own.
 constexpr double shuffle_cycles = 1.6;      ///< For each vector whose elements lie a constant stride apart.
-constexpr double transpose_cycles = 0.75;   ///< More, if the tile lies in strips.
+constexpr double far_shuffle_cycles = 5;    ///< For one of 64 bytes, if that stride is not short.
 constexpr double seam_cycles = 2.4;         ///< To join the ends of a row's strips, for each cell of reach.
 constexpr double end_cell_cycles = 3.6;     ///< To set one cell of a rim or an apron at the end of a row.
 constexpr double point_cycles = 3.5;        ///< To find a point's cell and test it against a box.
@@ -111,5 +112,8 @@ private:
 
 /// How many cells of a tile follow one another in memory.
 double unbroken_cells(const Extents& grid, const Extents& tile);
+
+/// For one vector's loads and stores of elements that are not consecutive.
+double gathering_cycles(const Work& work, int lanes);
 
 }  // namespace tegula::plan

@@ -137,7 +137,8 @@ private:
             counts.grid.empty() ? 1 : std::max(1.0, real(std::min(plan.tile.back(), counts.grid.back())));
         const auto has_rim = [](const prepare::Write& write) { return !write.in_place && !write.covers; };
         const double rim = std::ranges::any_of(counts.stage->writes, has_rim) ? rim_row_cycles : 0;
-        const double row = plan.nests.empty() ? cycles_in_memory(costs_, work, plan.vectors[0], width)
+        const std::int64_t pitch = counts.grid.size() > 1 ? counts.grid.back() : 0;
+        const double row = plan.nests.empty() ? cycles_in_memory(costs_, work, plan.vectors[0], width, pitch)
                                               : width * cycles_within + row_cycles;
         const double cycles = counts.cells / width * (row + rim) +
                               (counts.reduces ? counts.cells / plan.vectors[0].lanes * reduction_cycles : 0);

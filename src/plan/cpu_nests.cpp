@@ -22,8 +22,7 @@ constexpr int largest_nest_block = 1600;
 double nest_cycles(const device::Cpu& cpu, const NestCounts& nest, VectorShape block) {
     const Work& work = nest.work;
     const double vectors = block.rows * block.columns;
-    const double gathers =
-        (work.gathers - work.interleaved) * gather_cycles * block.lanes + work.interleaved * shuffle_cycles;
+    const double gathers = gathering_cycles(work, block.lanes);
     const double panel = work.gathers > 0 ? gathers * nest.panel_loads / work.gathers : 0;
     const double own_loads = std::max(0.0, work.loads + work.shifted_loads + work.gathers - nest.common);
     const double loads = vectors * own_loads + block.columns * nest.common + block.rows * nest.broadcasts;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace tegula::plan {
 
@@ -17,6 +18,16 @@ constexpr double crowded_row_cycles = 0.22;
 constexpr double crowded_ring_cycles = 1.1;
 /// In a shorter row, the wider ends that pairs need cost more than they save.
 constexpr std::int64_t least_paired_vectors = 32;
+/// A shorter row takes vectors of half a line.
+constexpr std::int64_t least_line_vectors = 4;
+
+/// What a vector as wide as a line costs more in the rows that start within one, where every access takes two.
+double split_line_cycles(const device::Cpu& cpu, const Work& work, VectorShape shape, std::int64_t pitch) {
+    if (shape.lanes * work.widest < cpu.cache_line_bytes) return 0;
+    const double crooked_rows = 1 - static_cast<double>(std::gcd(pitch, shape.lanes)) / shape.lanes;
+    const double loads = work.loads - (1 - 1.0 / shape.rows) * work.shared_loads;
+    return crooked_rows * (loads / cpu.loads_per_cycle + work.stores / cpu.stores_per_cycle);
+}
 
 }  // namespace
 
@@ -32,6 +43,9 @@ VectorShape shape_in_memory(const CpuCosts& costs, const Work& work, const Exten
     if (grid.size() == 2 && shape.lanes > 1 && work.shared_operations > 0 && !work.diverges) return {shape.lanes, 4};
     if (grid.size() < 2 || shape.lanes == 1 || !is_stencil || work.gathers > 0 || work.size > largest_block)
         return shape;
+    // Each load of a vector as wide as a line crosses one, and in a short row the ends waste much of it.
+    if (shape.lanes * work.widest >= costs.cpu().cache_line_bytes && grid.back() < least_line_vectors * shape.lanes)
+        shape.lanes /= 2;
     // More rows than a set of the first cache has ways can evict each other, so each is then read a line at a time.
     // Otherwise two rows share the loads that lie between them.
     if (has_many_rows(work)) {
@@ -43,12 +57,13 @@ VectorShape shape_in_memory(const CpuCosts& costs, const Work& work, const Exten
     return shape;
 }
 
-double cycles_in_memory(const CpuCosts& costs, const Work& work, VectorShape shape, double width) {
+double cycles_in_memory(const CpuCosts& costs, const Work& work, VectorShape shape, double width, std::int64_t pitch) {
     const double vectors = std::ceil(width / shape.lanes);
     const double crowding = has_many_rows(work) && shape.lanes > 1
                                 ? vectors * crowded_row_cycles * (work.loads + work.stores - address_registers)
                                 : 0;
-    const double middle = vectors * shape.lanes * costs.cycles_per_cell(work, {shape.lanes, shape.rows}) + crowding;
+    const double middle = vectors * shape.lanes * costs.cycles_per_cell(work, {shape.lanes, shape.rows}) + crowding +
+                          vectors * split_line_cycles(costs.cpu(), work, shape, pitch);
     if (shape.rows * shape.columns == 1) return middle + row_cycles + 2 * work.bordered_loads * edge_load_cycles;
     const double ends = work.bordered_loads > 0 ? 2 * work.shifted_loads * edge_load_cycles : 0;
     return middle + ends + block_row_cycles / shape.rows + row_address_cycles * (work.loads + work.stores);

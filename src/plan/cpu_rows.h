@@ -18,7 +18,8 @@ double ring_crowding_cycles(const Work& work, int lanes);
 /// The block in which a grid takes a cell's work. Beyond two axes its `rows` lie in different planes.
 VectorShape shape_in_memory(const CpuCosts& costs, const Work& work, const Extents& grid);
 
-/// For one row of some width, when all that it reads is near.
-double cycles_in_memory(const CpuCosts& costs, const Work& work, VectorShape shape, double width);
+/// For some width of one row, when all that it reads is near. Rows start `pitch` cells apart.
+double cycles_in_memory(const CpuCosts& costs, const Work& work, VectorShape shape, double width,
+                        std::int64_t pitch = 0);
 
 }  // namespace tegula::plan

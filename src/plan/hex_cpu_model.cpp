@@ -116,7 +116,8 @@ private:
         const double cut = plan.tile.back() < group_.grid.back() ? cut_row_cycles : 0;
         for (std::size_t i = 0; i < group_.members.size(); ++i) {
             const GroupCounts::MemberCounts& member = loop_.counts.members[i];
-            const double row = cycles_in_memory(costs_, loop_.hexagons->members[i].work, plan.vectors[i], box.width);
+            const double row = cycles_in_memory(costs_, loop_.hexagons->members[i].work, plan.vectors[i], box.width,
+                                                group_.grid.back());
             cycles += member.share * loop_.counts.cells / box.width * (row + cut) + box.count * box_cycles +
                       member.points_seen(1, box.count) * point_cycles + member.points * member.point_operations;
             // A rim is copied in vectors, after a visit to each row.

@@ -173,8 +173,8 @@ private:
     static void add_work(Work& total, const Node& node, std::int64_t times) {
         const Work& work = node.link->work;
         for (const auto term : {&Work::operations, &Work::scalar_operations, &Work::double_operations, &Work::loads,
-                                &Work::shifted_loads, &Work::gathers, &Work::interleaved, &Work::bordered_loads,
-                                &Work::shared_loads, &Work::shared_shifted_loads})
+                                &Work::shifted_loads, &Work::gathers, &Work::interleaved, &Work::far_interleaved,
+                                &Work::bordered_loads, &Work::shared_loads, &Work::shared_shifted_loads})
             total.*term += real(times) * work.*term;
         // An inlined value is neither stored nor loaded again.
         if (node.inlined) {

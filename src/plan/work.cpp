@@ -148,17 +148,21 @@ private:
             work.widest = std::max(work.widest, byte_size(kernel_[narrowest_end(kernel_, loop.range)].type));
     }
 
-    /// Whether an access moves through memory at a constant rate from lane to lane.
-    bool is_interleaved(VarId var, const std::vector<ExprId>& subscripts) {
+    /// The elements by which an access moves from lane to lane, rounded up, if that is constant.
+    std::optional<double> stride_of(VarId var, const std::vector<ExprId>& subscripts) {
         bool past_column = false;
+        double stride = 0;
         for (std::size_t axis = 0; axis < subscripts.size(); ++axis) {
             const ExprId subscript = subscripts[axis];
-            if (past_column && !integer_of(kernel_, kernel_[var].shape[axis])) return false;
-            if (!past_column && axis + 1 == subscripts.size() && repeats(subscript)) return true;
-            if (!variation_.stride(subscript)) return false;
+            const auto extent = integer_of(kernel_, kernel_[var].shape[axis]);
+            if (past_column && !extent) return std::nullopt;
+            if (!past_column && axis + 1 == subscripts.size() && repeats(subscript)) return 1;
+            const auto step = variation_.stride(subscript);
+            if (!step) return std::nullopt;
+            stride = stride * static_cast<double>(extent.value_or(0)) + static_cast<double>(*step);
             past_column = past_column || varies(subscript);
         }
-        return true;
+        return stride;
     }
 
     bool repeats(ExprId subscript) {
@@ -188,7 +192,10 @@ private:
         }
         const bool is_own = column_ && variation_.varies(var);
         whole_vector = whole_vector && !(is_own && past_column);
-        if (!whole_vector && column_ && !is_own && is_interleaved(var, subscripts)) work.interleaved += times;
+        if (const auto stride = !whole_vector && column_ && !is_own ? stride_of(var, subscripts) : std::nullopt) {
+            work.interleaved += times;
+            if (std::abs(*stride) > most_short_stride) work.far_interleaved += times;
+        }
         *(whole_vector ? contiguous : &work.gathers) += times;
         return whole_vector;
     }

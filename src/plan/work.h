@@ -4,6 +4,9 @@
 
 namespace tegula::plan {
 
+/// Up to this stride, a vector of 64 bytes is shuffled whole.
+constexpr int most_short_stride = 4;
+
 /// What one cell does, counted from its statements. Operations are in units of one add.
 struct Work {
     double operations = 0;         ///< That a vector unit has. A multiply that feeds an add is one with it.
@@ -13,6 +16,7 @@ struct Work {
     double shifted_loads = 0;      ///< Of whole vectors, at another column.
     double gathers = 0;            ///< Loads and stores of one element at a time.
     double interleaved = 0;        ///< Those of them at a constant stride, which a CPU moves by shuffles.
+    double far_interleaved = 0;    ///< Those of them whose stride is over `most_short_stride`.
     double bordered_loads = 0;     ///< Those of all kinds with a border on the last axis.
     double stores = 0;
     /// The loads and shifted loads that the cell of the next row makes too.

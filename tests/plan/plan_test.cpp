@@ -164,7 +164,7 @@ TEST(CpuPlans, KeepSmallIntegersInNarrowLanes) {
                                                         "H=2000 W=2000"),
                                                 on(cpu));
     EXPECT_THAT(source, HasSubstr("i16x16"));
-    EXPECT_THAT(source, Not(HasSubstr("i64x")));
+    EXPECT_THAT(source, Not(HasSubstr("using i64x")));
 }
 
 TEST(CpuPlans, DropWhatIsForAGpu) {

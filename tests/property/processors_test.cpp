@@ -1,7 +1,7 @@
 // The forms of CPU code that small grids on this machine would not take: strips, streaming, and other vector widths.
 
 #include <fmt/core.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -120,6 +120,78 @@ TEST_P(Processors, PlainVectors) {
         const ir::Call call = call_of(assorted, words);
         EXPECT_EQ(disagreement(interpret(call), call, options, 1e-5), "") << words;
     }
+}
+
+/// Each type of the given width is made from every type that is no wider, and back, in rows with ragged ends.
+std::string conversions_of(const std::string& wide, const std::vector<std::string>& narrow) {
+    std::string parameters, results, body;
+    for (const std::string& type : narrow) {
+        parameters += fmt::format(", {0}s: {0}[N]", type);
+        results += fmt::format(", up_{0}: {1}[N], down_{0}: {0}[N], edge_{0}: {0}[N]", type, wide);
+        body += fmt::format(
+            "up_{0}[i] = {1}({0}s[i])\n down_{0}[i] = {0}(wide[i] * 77 * {1}({0}s[i]))\n"
+            "edge_{0}[i] = max({0}s[i - 16], min({0}s[i + 3], {0}s[i + 17]))\n",
+            type, wide);
+    }
+    return fmt::format(
+        "kernel k(wide: {0}[N]{1}) -> (same: {0}[N]{2}) {{ border constant(5)\n each i: N {{\n"
+        "same[i] = wide[i]\n {3} }} }}",
+        wide, parameters, results, body);
+}
+
+TEST_P(Processors, ConvertBetweenAllWidths) {
+    const std::vector<std::pair<std::string, std::vector<std::string>>> cases{{"u8", {"i8"}},
+                                                                              {"i16", {"u8", "i8"}},
+                                                                              {"i32", {"u8", "i8", "u16", "i16"}},
+                                                                              {"f32", {"u8", "i16"}},
+                                                                              {"i64", {"u8", "i16", "u32", "i32"}},
+                                                                              {"f64", {"i8", "u16", "f32"}}};
+    for (const auto& [wide, narrow] : cases) {
+        for (const char* words : {"N=203", "N=129", "N=3"}) {
+            const ir::Call call = call_of(conversions_of(wide, narrow).c_str(), words);
+            EXPECT_EQ(disagreement(interpret(call), call, options_of(GetParam(), ""), 1e-6), "")
+                << wide << " " << words;
+        }
+    }
+}
+
+TEST_P(Processors, SaturateAndRoundAtTheLimits) {
+    const ir::Call call = call_of(R"(kernel k(a: i32[N]) -> (p: u8[N], q: i8[N], r: u16[N], s: i16[N], t: f32[N]) {
+        let odd = [nan, inf, -inf, -0.0, 0.5, -0.9, 1.5, 2.5, 127.9, -128.9, 255.5, 256, -32768.5, 32767.5, 65535.9, 3e9, -3e9]
+        let v[i: N] = f32(odd[a[i] % 17])
+        each i: N {
+            p[i] = u8(v[i]); q[i] = i8(v[i]); r[i] = u16(v[i]); s[i] = i16(v[i])
+            t[i] = min(floor(v[i]), 3) + max(ceil(v[i]), -2) * round(v[i]) + sqrt(abs(v[i]))
+        } })",
+                                  "N=333");
+    EXPECT_EQ(disagreement(interpret(call), call, options_of(GetParam(), "fuse=none"), 1e-6), "");
+}
+
+TEST_P(Processors, ShortStridesAndTables) {
+    const ir::Call call = call_of(R"(kernel k(a: f32[N, 3], b: i32[N, 4], c: f64[N, 2], d: u8[N], table: u8[256])
+            -> (p: f32[N, 4], q: i32[N, 3], r: f64[N, 2], s: u8[N], t: f32[N]) {
+        each i: N { for j: 4 { p[i, j] = a[i, j % 3] + j * a[N - 1 - i, 1] } }
+        each i: N { for j: 3 { q[i, j] = b[i, j] - b[i, 3] } }
+        each i: N { r[N - 1 - i, 0] = c[i, 1]; r[N - 1 - i, 1] = c[i, 0] }
+        s[i: N] = table[d[i]]
+        t[i: N] = a[d[i] % 100, 0] })",
+                                  "N=299");
+    EXPECT_EQ(disagreement(interpret(call), call, options_of(GetParam(), "fuse=none"), 1e-6), "");
+}
+
+TEST_P(Processors, UpsampleUnderEveryBorder) {
+    const char* source = R"(kernel k(a: i32[H, W], b: i32[H, W], c: i32[H, W]) -> (up: i32[H, 3 * W]) {
+        border reflect on a
+        border constant(7) on b
+        border wrap on c
+        up[y: H, x: 3 * W] = a[y, (x + 1) // 2] + 3 * b[y - 1, (x - 4) // 3 + 2] + 5 * c[y, 2 * x // 5 - 1] })";
+    for (const char* words : {"H=3 W=97", "H=2 W=32", "H=1 W=1"}) {
+        const ir::Call call = call_of(source, words);
+        EXPECT_EQ(disagreement(interpret(call), call, options_of(GetParam(), "fuse=none"), 0), "") << words;
+    }
+    EXPECT_THAT(driver::generated_source(call_of(source, "H=3 W=97"), options_of(GetParam(), "fuse=none")),
+                testing::AllOf(testing::ContainsRegex("load_repeating<i32x[0-9]+, 1, 3>"),
+                               testing::ContainsRegex("load_repeating<i32x[0-9]+, 2, 5>")));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Processors, testing::Values(16, 32, 64), testing::PrintToStringParamName());

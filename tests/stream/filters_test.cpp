@@ -122,6 +122,22 @@ TEST(Recurrences, AgreeWithTheInterpreterOnFewChannelsAndOnMany) {
     }
 }
 
+/// With vectors of 64 bytes, sums move between taps while all taps start in a row's first vector: up to 80 and 24 here.
+TEST(Filters, DecimateWithWideVectors) {
+    driver::Options options = on_cpu();
+    options.device = TEGULA_SOURCE_DIR "/tests/stream/wide.json";
+    constexpr const char* complex = R"(kernel k(x: c64[N], w: f32[K]) -> (y: c64[N // 5]) {
+        border constant(0)  y[n: N // 5] = sum[k: K](w[k] * x[5 * n - k]) })";
+    constexpr const char* twice = R"(kernel k(x: f64[N], w: f64[K]) -> (y: f64[N // 3]) {
+        border mirror  y[n: N // 3] = sum[k: K](w[k] * x[3 * n + k - 4]) })";
+    for (const FilterCase& one : {FilterCase{complex, "K=80"}, {complex, "K=81"}, {complex, "K=66"}, {twice, "K=23"}}) {
+        const ir::Call call = call_of(one, 24005);
+        if (one.source == twice) call.arguments.at("x").set(700, Scalar::real(Type::F64, NAN));
+        EXPECT_THAT(driver::generated_source(call, options), HasSubstr("    correlate<")) << one.words;
+        EXPECT_EQ(disagreement(call, options), "") << one.words;
+    }
+}
+
 TEST(Filters, KeepANanWithinItsWindow) {
     const ir::Call call = call_of(filter_cases[1], 2003);
     call.arguments.at("x").set(700, Scalar::real(Type::F32, NAN));

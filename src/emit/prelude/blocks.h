@@ -62,11 +62,8 @@ TG_INLINE auto join(V low, V high) {
         return (Both)__builtin_ia32_vinsertf128_ps256(__builtin_ia32_ps256_ps((Block<f32>)low), (Block<f32>)high, 1);
     }
 #endif
-#if defined(__AVX512F__) && !defined(__clang__)
-    if constexpr (sizeof(V) == 32) {
-        const auto first = __builtin_ia32_pd512_256pd((Vector<f64, 4>)low);
-        return (Both)__builtin_ia32_insertf64x4_mask(first, (Vector<f64, 4>)high, 1, first, 0xFF);
-    }
+#if defined(__AVX512VL__) && !defined(__clang__)
+    if constexpr (sizeof(V) == 32) return avx512::join(low, high);
 #endif
     Both both{};
     _Pragma("GCC unroll 32") for (int lane = 0; lane < lanes_of<V>; ++lane) {
@@ -145,6 +142,11 @@ TG_INLINE V load_repeating(const T* row, i64 numerator) {
 /// Copies `bytes` for each of `count` lanes, which lie `distance` bytes apart, and clears those of the rest.
 TG_OUTLINE __attribute__((cold)) void copy_lanes(void* to, const void* from, i64 distance, i64 bytes, int count,
                                                  int lanes) {
+    if (distance == bytes) {
+        if (count < lanes) __builtin_memset((u8*)to + count * bytes, 0, (lanes - count) * bytes);
+        __builtin_memcpy(to, from, count * bytes);
+        return;
+    }
     for (int lane = count; lane < lanes; ++lane) __builtin_memset((u8*)to + lane * distance, 0, bytes);
     for (int lane = 0; lane < count; ++lane)
         __builtin_memcpy((u8*)to + lane * distance, (const u8*)from + lane * distance, bytes);

@@ -46,7 +46,49 @@ struct Ahead {
     }
 };
 
+/// The lanes of `low` but its first, and then the first of `high`.
+template <class V>
+TG_INLINE V down_a_lane(V low, V high) {
+#ifdef __clang__
+    V moved;
+    TG_EACH_LANE(lanes_of<V>) moved[lane] = lane + 1 < lanes_of<V> ? low[lane + 1] : high[0];
+    return moved;
+#else
+    return __builtin_shuffle(low, high, iota<Integers<V>>() + 1);
+#endif
+}
+
 constexpr int common_divisor(int a, int b) { return b == 0 ? a : common_divisor(b, a % b); }
+
+/// A `correlate` whose taps all start within the first vector of their rows. Every load is aligned, and the sums move
+/// down a lane between taps instead. They so need one vector more than a block, which a row's pitch allows for.
+template <class V, int stride, int gap, class T>
+TG_INLINE void correlate_aligned(T* sums, const T* rows, const T* weights, Ahead& reads, Ahead& writes, i64 count,
+                                 i64 pitch, int first, int taps, bool adds) {
+    constexpr int lanes = lanes_of<V>;
+    for (i64 m = 0; m < count; m += i64{filter_block} * lanes) {
+        V totals[filter_block + 1] = {};  // NOLINT(modernize-avoid-c-arrays)
+        reads.fetch();
+        writes.fetch();
+        const T* weight = weights + taps;
+        int row = (first + gap * (taps - 1)) % stride;
+        for (int lag = (first + gap * (taps - 1)) / stride;; --lag, row += stride) {
+            for (; row >= 0 && weight > weights; row -= gap) {
+                const T* samples = rows + row * pitch + m;
+                asm("" : "+r"(samples));
+                const V factor = splat<V>(*--weight);
+                TG_EACH_LANE(filter_block + 1) totals[lane] += factor * load<V>(samples + lane * lanes);
+            }
+            if (lag == 0) break;
+            TG_EACH_LANE(filter_block + 1)
+            totals[lane] = down_a_lane(totals[lane], totals[lane < filter_block ? lane + 1 : lane]);
+        }
+        TG_EACH_LANE(filter_block) {
+            T* place = sums + m + i64{lane} * lanes;
+            store(place, adds ? load<V>(place) + totals[lane] : totals[lane]);
+        }
+    }
+}
 
 /// sums[m] = the sum over j < taps of weights[j] * sample(stride * m + first + gap * j), for m < count and on to the
 /// end of that block. With `adds`, that is added to what is there. sample(i) is rows[i % stride * pitch + i / stride].
@@ -63,6 +105,13 @@ TG_OUTLINE void correlate(T* sums, const T* rows, const T* weights, const A* rea
     constexpr i64 block = i64{filter_block} * lanes;
     Ahead reads(read_next, read_count, count / block + 1);
     Ahead writes(written_next, written_count, count / block + 1);
+
+    // So few taps share no loads, and an unaligned vector of 64 bytes always crosses a line.
+    if constexpr (sizeof(V) == 64 && stride >= 2 * gap) {
+        if (taps > 0 && first + gap * (taps - 1) < i64{stride} * lanes)
+            return correlate_aligned<V, stride, gap>(sums, rows, weights, reads, writes, count, pitch, first, taps,
+                                                     adds);
+    }
 
     TapGroup<T> groups[filter_sharing][batch];  // NOLINT(modernize-avoid-c-arrays)
     i64 tap = 0;

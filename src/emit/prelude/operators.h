@@ -1,4 +1,4 @@
-// The f32 exponential and atan2, gathers, and the steps of a float sorting network.
+// The f32 exponential and atan2, and gathers.
 
 namespace operators {
 
@@ -9,26 +9,6 @@ TG_INLINE V pinned(V value) {
     if constexpr (sizeof(V) == 32 || sizeof(V) == __BIGGEST_ALIGNMENT__) asm volatile("" : "+v"(value));
 #endif
     return value;
-}
-
-/// a < b ? a : b, and so b if either is a NaN.
-template <class V>
-TG_INLINE V lesser(V a, V b) {
-#ifdef __AVX__
-    if constexpr (sizeof(V) == 32 && sizeof(Element<V>) == 4) return __builtin_ia32_minps256(a, b);
-    if constexpr (sizeof(V) == 32 && sizeof(Element<V>) == 8) return __builtin_ia32_minpd256(a, b);
-#endif
-    return a < b ? a : b;
-}
-
-/// a > b ? a : b.
-template <class V>
-TG_INLINE V greater(V a, V b) {
-#ifdef __AVX__
-    if constexpr (sizeof(V) == 32 && sizeof(Element<V>) == 4) return __builtin_ia32_maxps256(a, b);
-    if constexpr (sizeof(V) == 32 && sizeof(Element<V>) == 8) return __builtin_ia32_maxpd256(a, b);
-#endif
-    return a > b ? a : b;
 }
 
 template <class V, int count>
@@ -120,6 +100,21 @@ TG_INLINE V gather_lanes(const T* array, const Index* at) {
 /// The elements at some indices. Those go through memory, which is quicker than taking a vector apart.
 template <class V, class T, class Indices>
 TG_INLINE V gather(const T* array, Indices indices) {
+#if defined(__AVX512VL__) && !defined(__clang__)
+    // Intel's cores cannot forward the upper half of a 64-byte store to a short load, and 16 addresses spill.
+    if constexpr (sizeof(Indices) == 64 && sizeof(V) >= 32) {
+        using Half = Vector<Element<V>, lanes_of<V> / 2>;
+        const Half low = gather<Half>(array, avx512::half<0>(indices));
+        return avx512::join(low, gather<Half>(array, avx512::half<1>(indices)));
+    }
+    if constexpr (sizeof(Indices) == 64) {
+        Several<Element<Indices>, lanes_of<V>> kept;
+        store(kept.at, avx512::half<0>(indices));
+        store(kept.at + lanes_of<V> / 2, avx512::half<1>(indices));
+        asm("" : "+m"(kept));
+        return gather_lanes<V>(array, kept.at);
+    }
+#endif
     Several<Element<Indices>, lanes_of<V>> kept;
     store(kept.at, indices);
     asm("" : "+m"(kept));
@@ -129,6 +124,20 @@ TG_INLINE V gather(const T* array, Indices indices) {
 /// The same from a table of 256 bytes.
 template <class V, class T, class Indices>
 TG_INLINE V look_up(const T* table, Indices indices) {
+#if defined(__AVX512VBMI__) && !defined(__clang__)
+    if constexpr (sizeof(V) == 64) {
+        const V low = __builtin_shuffle(load<V>(table), load<V>(table + 64), indices);
+        const V high = __builtin_shuffle(load<V>(table + 128), load<V>(table + 192), indices);
+        return (Integers<V>)indices < 0 ? high : low;
+    }
+#endif
+#if defined(__AVX512VL__) && !defined(__clang__)
+    if constexpr (sizeof(V) == 64) {
+        using Half = Vector<Element<V>, 32>;
+        return avx512::join(look_up<Half>(table, avx512::half<0>(indices)),
+                            look_up<Half>(table, avx512::half<1>(indices)));
+    }
+#endif
 #if defined(__AVX2__) && !defined(__clang__)
     if constexpr (sizeof(V) == 32) {
         using Bytes = Vector<char, 32>;

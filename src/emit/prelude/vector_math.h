@@ -71,6 +71,15 @@ TG_LIBRARY(Doubles4, dN4, )
 #ifdef __AVX512F__
 using Floats16 = Vector<f32, 16>;
 using Doubles8 = Vector<f64, 8>;
+#if defined(__AVX512VL__) && !defined(__clang__)
+#define TG_INSTRUCTIONS_512(V, suffix)                                                                            \
+    TG_INLINE V vector_sqrt(V a) { return __builtin_ia32_sqrt##suffix##512_mask(a, a, -1, avx512::as_set); }      \
+    TG_INLINE V vector_rint(V a) { return __builtin_ia32_rndscale##suffix##_mask(a, 8, a, -1, avx512::as_set); }  \
+    TG_INLINE V vector_floor(V a) { return __builtin_ia32_rndscale##suffix##_mask(a, 9, a, -1, avx512::as_set); } \
+    TG_INLINE V vector_ceil(V a) { return __builtin_ia32_rndscale##suffix##_mask(a, 10, a, -1, avx512::as_set); }
+TG_INSTRUCTIONS_512(Floats16, ps)
+TG_INSTRUCTIONS_512(Doubles8, pd)
+#endif
 TG_LIBRARY(Floats16, eN16, f)
 TG_LIBRARY(Doubles8, eN8, )
 #endif
