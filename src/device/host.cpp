@@ -23,9 +23,12 @@ namespace {
 /// What no interface reports. These are estimates for a recent core, and docs/devices.md lists them.
 constexpr struct {
     std::array<double, 3> cache_bytes_per_cycle = {64, 32, 24};  ///< L1, L2 and L3, to one core.
+    double mesh_bytes_per_cycle = 12;  ///< L3, on Intel's processors with AVX-512, which are nearly all servers.
     double vector_ops_per_cycle = 3;
-    double wide_vector_ops_per_cycle = 2;  ///< Of 64 bytes.
     double loads_per_cycle = 2;
+    /// The same two for vectors of 64 bytes.
+    double wide_ops_per_cycle = 2;
+    double wide_loads_per_cycle = 1.2;
     double stores_per_cycle = 1;
     double core_memory_bandwidth = 15e9;
     /// All cores together draw no more than this, plus `memory_bandwidth_per_core` for each.
@@ -115,8 +118,11 @@ void describe_caches(const Topology& topology, Cpu& cpu, double cycles_per_secon
         auto bytes = static_cast<std::int64_t>(cache != nullptr ? cache->attr->cache.size : 0);
         if (bytes == 0 && level >= defaults.cache_bytes.size()) break;
         if (bytes == 0) bytes = defaults.cache_bytes[level];
-        cpu.caches.push_back({bytes, threads_per(topology, types[level], cpu.cores),
-                              defaults.cache_bytes_per_cycle[level] * cycles_per_second});
+        const bool is_on_mesh = level == 2 && cpu.vector_bytes == 64 && cpu_info("vendor_id") == "GenuineIntel";
+        const double bytes_per_cycle =
+            is_on_mesh ? defaults.mesh_bytes_per_cycle : defaults.cache_bytes_per_cycle[level];
+        cpu.caches.push_back(
+            {bytes, threads_per(topology, types[level], cpu.cores), bytes_per_cycle * cycles_per_second});
         if (level == 0 && cache != nullptr && cache->attr->cache.linesize > 0) {
             cpu.cache_line_bytes = static_cast<int>(cache->attr->cache.linesize);
         }
@@ -137,9 +143,9 @@ Cpu describe_host() {
 
     // The hardware threads of one core split its rates.
     const double share = 1.0 / threads_per_core(cpu.cores);
-    cpu.vector_ops_per_cycle =
-        (cpu.vector_bytes == 64 ? defaults.wide_vector_ops_per_cycle : defaults.vector_ops_per_cycle) * share;
-    cpu.loads_per_cycle = defaults.loads_per_cycle * share;
+    const bool is_wide = cpu.vector_bytes == 64;
+    cpu.vector_ops_per_cycle = (is_wide ? defaults.wide_ops_per_cycle : defaults.vector_ops_per_cycle) * share;
+    cpu.loads_per_cycle = (is_wide ? defaults.wide_loads_per_cycle : defaults.loads_per_cycle) * share;
     cpu.stores_per_cycle = defaults.stores_per_cycle * share;
     describe_caches(topology, cpu, cpu.clock_hz * share);
 

@@ -16,6 +16,22 @@ struct Several {
     V at[count];  // NOLINT(modernize-avoid-c-arrays)
 };
 
+#if defined(__AVX512VL__) && !defined(__clang__)
+template <class V>
+constexpr bool scales = sizeof(V) == 64;
+
+/// value * 2^n, for a whole n.
+template <class V>
+TG_INLINE V scaled(V value, V n) {
+    return __builtin_ia32_scalefps512_mask(value, n, V{}, -1, avx512::as_set);
+}
+#else
+template <class V>
+constexpr bool scales = false;
+template <class V>
+V scaled(V value, V n);
+#endif
+
 /// exp(factor * x) of several vectors in step, within 3 ulp. The factor is a power of two, or minus one of those.
 /// Each is 2^n exp(r), where n is the whole number nearest to the argument over log 2.
 template <bool never_positive, class V, int count>
@@ -27,7 +43,7 @@ TG_INLINE Several<V, count> exp(f32 factor, Several<V, count> x) {
     const auto constant = [&](f32 value) __attribute__((always_inline)) { return in_step(splat<V>(value)); };
 #define TG_STEP(to, value) TG_EACH_LANE(count)(to).at[lane] = in_step(value)
     // Beyond these the result is 0 or infinite. A NaN passes through.
-    const V least = constant((never_positive ? -88.0F : -104.0F) / factor);
+    const V least = constant((never_positive && !scales<V> ? -88.0F : -104.0F) / factor);
     TG_STEP(x, factor > 0 ? greater(least, x.at[lane]) : lesser(least, x.at[lane]));
     if constexpr (!never_positive) {
         const V most = constant(89.0F / factor);
@@ -38,6 +54,7 @@ TG_INLINE Several<V, count> exp(f32 factor, Several<V, count> x) {
     const V log2_e = constant(1.44269504F * factor);
     TG_STEP(biased, x.at[lane] * log2_e + rounder);
     TG_STEP(p, biased.at[lane] - rounder);
+    [[maybe_unused]] const Several<V, count> n = p;
     // The first part of log 2 is short enough for its product with n to be exact.
     const V log_2 = constant(0.693145751953125F / factor);
     TG_STEP(x, x.at[lane] - p.at[lane] * log_2);
@@ -56,7 +73,9 @@ TG_INLINE Several<V, count> exp(f32 factor, Several<V, count> x) {
     TG_STEP(p, p.at[lane] * x.at[lane] + c1);
     const V one = constant(1);
     TG_STEP(p, p.at[lane] * x.at[lane] + one);
-    if constexpr (never_positive) {
+    if constexpr (scales<V>) {
+        TG_STEP(p, scaled(p.at[lane], n.at[lane]));
+    } else if constexpr (never_positive) {
         TG_STEP(p, p.at[lane] * (V)((Bits)biased.at[lane] << 23));
     } else {
         // 2^128 is no float, so the power comes in two halves.
