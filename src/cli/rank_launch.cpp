@@ -100,9 +100,11 @@ Status perform_under_launcher(const Performer& perform) {
             return own;
         },
         !leads);
+    // Over TCP, any rank that is not yet silent would report the first one's end.
+    const bool is_silent = status != Success && network::silence_mpi();
+    world->barrier();
     // An abort could lose the end of a long output.
-    if (status != Success && leads && !Console::has_printed() && network::is_launchers_child())
-        network::abort_mpi_quietly(status);
+    if (is_silent && leads && !Console::has_printed() && network::is_launchers_child()) network::abort_mpi(status);
     // mpirun may crash if one rank aborts while others are finishing.
     world->barrier();
     world.reset();

@@ -291,7 +291,9 @@ std::unique_ptr<Communicator> start_mpi() {
 
 void finish_mpi() { plugin().finish(); }
 
-void abort_mpi_quietly(int status) { plugin().abort_quietly(status); }
+bool silence_mpi() { return plugin().silence(); }
+
+void abort_mpi(int status) { plugin().abort_all(status); }
 
 std::unique_ptr<Communicator> adopt_mpi(int fortran_handle) {
     if (!plugin().is_running()) {

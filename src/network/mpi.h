@@ -14,9 +14,11 @@ std::unique_ptr<Communicator> start_mpi();
 /// All ranks call it, once their communicators are gone.
 void finish_mpi();
 
-/// One rank may call it instead, after it has told an error that all have agreed on. It ends them all with `status`,
-/// and the launcher adds nothing. It returns if this MPI cannot do that.
-void abort_mpi_quietly(int status);
+/// Keeps this rank from reporting an abort, its own or another's. False if this MPI has no such switch.
+bool silence_mpi();
+
+/// Ends all ranks with `status`. If all were silenced, the launcher says nothing.
+void abort_mpi(int status);
 
 /// A copy of a communicator of the caller's, who has started MPI. It is named as in Fortran, by MPI_Comm_c2f or by
 /// mpi4py's `py2f`. All its ranks call this together.

@@ -31,6 +31,14 @@ def test_a_failed_check_in_one_part_is_told_as_by_one_process() -> None:
 
 
 @slow
+def test_over_tcp_no_rank_reports_the_end_of_another() -> None:
+    words = ["run", "k.teg:plate", "u=absent.npy", "steps=1", *INTERPRETED]
+    alone = refusal(0, *words)
+    for _ in range(8):
+        assert refusal(2, *words, before=["--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo"]) == alone
+
+
+@slow
 @pytest.mark.parametrize(
     ("rank", "setting", "message"),
     [

@@ -49,13 +49,14 @@ Status start(Handle* world) {
 
 void finish() { MPI_Finalize(); }
 
-void abort_quietly(int status) {
+bool silence() {
     // Open MPI 4 follows any status but 0 with two banners and a pause, except after an abort under this switch.
-    if (auto* quiet = static_cast<bool*>(dlsym(RTLD_DEFAULT, "orte_execute_quiet"))) {
-        *quiet = true;
-        MPI_Abort(MPI_COMM_WORLD, status);
-    }
+    auto* quiet = static_cast<bool*>(dlsym(RTLD_DEFAULT, "orte_execute_quiet"));
+    if (quiet != nullptr) *quiet = true;
+    return quiet != nullptr;
 }
+
+void abort_all(int status) { MPI_Abort(MPI_COMM_WORLD, status); }
 
 bool is_running() {
     int started = 0;
@@ -164,8 +165,8 @@ Status close(Handle file) {
 
 }  // namespace
 
-extern "C" const Plugin tegula_mpi_1 = {start,   finish,  abort_quietly, is_running, from_fortran, describe, duplicate,
-                                        release, send,    receive,       test,       cancel,       probe,    sum,
-                                        open,    read_at, write_at,      sync,       close};
+extern "C" const Plugin tegula_mpi_1 = {start,     finish,  silence, abort_all, is_running, from_fortran, describe,
+                                        duplicate, release, send,    receive,   test,       cancel,       probe,
+                                        sum,       open,    read_at, write_at,  sync,       close};
 
 }  // namespace tegula::network::mpi

@@ -19,8 +19,10 @@ struct Plugin {
     /// Starts MPI, and gives the communicator of all ranks.
     Status (*start)(Handle* world);
     void (*finish)();
-    /// Ends all ranks with `status` and with no word from the launcher. It returns if this MPI cannot do that.
-    void (*abort_quietly)(int status);
+    /// Keeps this rank from reporting an abort, its own or another's. False if this MPI has no such switch.
+    bool (*silence)();
+    /// Ends all ranks with `status`.
+    void (*abort_all)(int status);
     /// Whether MPI has been started and not finished.
     bool (*is_running)();
     Handle (*from_fortran)(int communicator);
