@@ -13,13 +13,12 @@
 #include <nlohmann/json.hpp>
 
 #include "device/device.h"
+#include "device/json_object.h"
 #include "support/error.h"
 #include "support/suggest.h"
 
 namespace tegula::device {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int format_version = 2;
 constexpr std::size_t largest_file = 1 << 20;
@@ -237,21 +236,6 @@ Gpu read_gpu(Reader& reader) {
     reader.require(gpu.max_shared_bytes_per_block <= gpu.shared_bytes_per_multiprocessor, "max_shared_bytes_per_block",
                    "at most shared_bytes_per_multiprocessor");
     return gpu;
-}
-
-Json parse_object(std::string_view text, const std::string& origin) {
-    const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {
-        if (depth > 16) throw Error(origin + ": it is nested too deeply");
-        return true;
-    };
-    try {
-        Json object = Json::parse(text, limit_depth);
-        if (!object.is_object()) throw Error(origin + ": it must be a JSON object");
-        return object;
-    } catch (const Json::exception& error) {
-        const std::string_view what = error.what();
-        throw Error(fmt::format("{}: it is not JSON: {}", origin, what.substr(what.find(' ') + 1, 200)));
-    }
 }
 
 Device parse(std::string_view text, const std::string& name) {

@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "device/calibration.h"
+#include "device/json_object.h"
 #include "support/error.h"
 #include "support/suggest.h"
 
@@ -31,9 +32,17 @@ struct Unit {
     std::string_view name;
     double factor;
 };
-constexpr std::array<Unit, 5> time_units = {{{"", 1}, {"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9}}};
-constexpr std::array<Unit, 7> rate_units = {
-    {{"", 1}, {"B/s", 1}, {"kB/s", 1e3}, {"MB/s", 1e6}, {"GB/s", 1e9}, {"Mbit/s", 1e6 / 8}, {"Gbit/s", 1e9 / 8}}};
+constexpr std::array<Unit, 6> time_units = {
+    {{"", 1}, {"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"µs", 1e-6}, {"ns", 1e-9}}};
+constexpr std::array<Unit, 9> rate_units = {{{"", 1},
+                                             {"B/s", 1},
+                                             {"kB/s", 1e3},
+                                             {"MB/s", 1e6},
+                                             {"GB/s", 1e9},
+                                             {"Mbit/s", 1e6 / 8},
+                                             {"Gbit/s", 1e9 / 8},
+                                             {"Mbps", 1e6 / 8},
+                                             {"Gbps", 1e9 / 8}}};
 
 bool is_time(double seconds) { return seconds >= 0 && seconds <= 1e3; }
 bool is_rate(double bandwidth) { return bandwidth >= 1 && bandwidth <= 1e18; }
@@ -119,17 +128,18 @@ std::string to_json(const Link& link) {
 }
 
 Link read_link(const std::filesystem::path& file) {
-    const auto refuse = [&](const std::string& cause) {
-        return Error(fmt::format("network description '{}': {}", file.string(), cause));
-    };
+    const std::string origin = fmt::format("network description '{}'", file.string());
+    const auto refuse = [&](const std::string& cause) { return Error(origin + ": " + cause); };
     constexpr std::uintmax_t largest = 1 << 16;
     std::error_code fault;
     if (std::filesystem::file_size(file, fault) > largest) throw refuse(fault ? fault.message() : "it is too large");
-    const auto object = nlohmann::json::parse(std::ifstream(file), nullptr, false);
-    if (!object.is_object()) throw refuse("it is not a JSON object");
+    std::ifstream stream(file);
+    if (!stream) throw refuse("it cannot be read");
+    const device::Json object = device::parse_object(std::string(std::istreambuf_iterator<char>(stream), {}), origin);
     const auto number = [&](const char* key, bool (*is_sound)(double)) {
-        if (!object.contains(key) || !object[key].is_number() || !is_sound(object[key].get<double>()))
-            throw refuse(fmt::format("'{}' is missing or out of range", key));
+        if (!object.contains(key)) throw refuse(fmt::format("'{}' is missing", key));
+        if (!object[key].is_number()) throw refuse(fmt::format("'{}' must be a number", key));
+        if (!is_sound(object[key].get<double>())) throw refuse(fmt::format("'{}' is out of range", key));
         return object[key].get<double>();
     };
     if (number("format", is_rate) > link_format) throw refuse("it is from a later version of Tegula");

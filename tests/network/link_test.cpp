@@ -17,6 +17,7 @@ TEST(Link, ReadsPresetsTermsAndFiles) {
     const Link stated = parse_link("latency=2us, bandwidth=80Gbit/s");
     EXPECT_DOUBLE_EQ(stated.latency_seconds, 2e-6);
     EXPECT_DOUBLE_EQ(stated.bandwidth, 1e10);
+    EXPECT_EQ(to_json(parse_link("latency=2µs bandwidth=80Gbps")), to_json(stated));
     const Link changed = parse_link("node overhead=1ms");
     EXPECT_DOUBLE_EQ(changed.overhead_seconds, 1e-3);
     EXPECT_EQ(changed.bandwidth, parse_link("node").bandwidth);
@@ -29,6 +30,8 @@ TEST(Link, ReadsPresetsTermsAndFiles) {
     for (const char* text : {"", "[]", R"({"format": 1})", R"({"format": 2, "latency_seconds": 0, "bandwidth": 1})",
                              R"({"format": 1, "latency_seconds": "1", "bandwidth": 1})"})
         EXPECT_THAT([&] { parse_link(scratch.write("bad.json", text)); }, ThrowsMessage<Error>(HasSubstr("bad.json")));
+    EXPECT_THAT([&] { parse_link(scratch.write("bad.json", "{\n\"format\": 1,\n}")); },
+                ThrowsMessage<Error>(HasSubstr("line 3, column 1")));
 }
 
 TEST(Link, AStoredOneServesUnlessMessagesAreFarSlower) {
