@@ -66,13 +66,17 @@ template <class V, int stride, int gap, class T>
 TG_INLINE void correlate_aligned(T* sums, const T* rows, const T* weights, Ahead& reads, Ahead& writes, i64 count,
                                  i64 pitch, int first, int taps, bool adds) {
     constexpr int lanes = lanes_of<V>;
+    const int lags = (first + gap * (taps - 1)) / stride + 1;
+    // A burst of requests would stall the loads behind it.
+    reads.share = reads.share / lags + 1;
+    writes.share = writes.share / lags + 1;
     for (i64 m = 0; m < count; m += i64{filter_block} * lanes) {
         V totals[filter_block + 1] = {};  // NOLINT(modernize-avoid-c-arrays)
-        reads.fetch();
-        writes.fetch();
         const T* weight = weights + taps;
         int row = (first + gap * (taps - 1)) % stride;
-        for (int lag = (first + gap * (taps - 1)) / stride;; --lag, row += stride) {
+        for (int lag = lags - 1;; --lag, row += stride) {
+            reads.fetch();
+            writes.fetch();
             for (; row >= 0 && weight > weights; row -= gap) {
                 const T* samples = rows + row * pitch + m;
                 asm("" : "+r"(samples));
