@@ -18,8 +18,18 @@ constexpr double crowded_row_cycles = 0.22;
 constexpr double crowded_ring_cycles = 1.1;
 /// In a shorter row, the wider ends that pairs need cost more than they save.
 constexpr std::int64_t least_paired_vectors = 32;
-/// A shorter row takes vectors of half a line.
+/// A shorter row takes vectors of half a line: in any stencil, and in one that is bound by loads that cross lines.
 constexpr std::int64_t least_line_vectors = 4;
+constexpr std::int64_t least_split_vectors = 12;
+/// A stencil with fewer operations for each load is bound by its loads.
+constexpr double operations_per_load = 1.5;
+
+/// A vector as wide as a line crosses one unless it is aligned, and the ends of a short row waste much of it.
+bool suits_half_lines(const Work& work, int lanes, std::int64_t width) {
+    const bool is_mostly_aligned = width % lanes == 0 && has_many_rows(work);
+    const bool is_bound_by_loads = work.operations < operations_per_load * (work.loads + work.shifted_loads);
+    return width < (is_bound_by_loads && !is_mostly_aligned ? least_split_vectors : least_line_vectors) * lanes;
+}
 
 /// What a vector as wide as a line costs more in the rows that start within one, where every access takes two.
 double split_line_cycles(const device::Cpu& cpu, const Work& work, VectorShape shape, std::int64_t pitch) {
@@ -43,8 +53,7 @@ VectorShape shape_in_memory(const CpuCosts& costs, const Work& work, const Exten
     if (grid.size() == 2 && shape.lanes > 1 && work.shared_operations > 0 && !work.diverges) return {shape.lanes, 4};
     if (grid.size() < 2 || shape.lanes == 1 || !is_stencil || work.gathers > 0 || work.size > largest_block)
         return shape;
-    // Each load of a vector as wide as a line crosses one, and in a short row the ends waste much of it.
-    if (shape.lanes * work.widest >= costs.cpu().cache_line_bytes && grid.back() < least_line_vectors * shape.lanes)
+    if (shape.lanes * work.widest >= costs.cpu().cache_line_bytes && suits_half_lines(work, shape.lanes, grid.back()))
         shape.lanes /= 2;
     // More rows than a set of the first cache has ways can evict each other, so each is then read a line at a time.
     // Otherwise two rows share the loads that lie between them.
@@ -58,6 +67,8 @@ VectorShape shape_in_memory(const CpuCosts& costs, const Work& work, const Exten
 }
 
 double cycles_in_memory(const CpuCosts& costs, const Work& work, VectorShape shape, double width, std::int64_t pitch) {
+    // The rates are those of whole vectors, and halves are taken only where they are no slower.
+    if (shape.lanes > 1) shape.lanes = std::max(shape.lanes, costs.cpu().vector_bytes / work.widest);
     const double vectors = std::ceil(width / shape.lanes);
     const double crowding = has_many_rows(work) && shape.lanes > 1
                                 ? vectors * crowded_row_cycles * (work.loads + work.stores - address_registers)
