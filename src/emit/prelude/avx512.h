@@ -99,16 +99,16 @@ TG_INLINE auto convert_floats(V value) {
 
 template <class V>
 TG_INLINE V lesser(V a, V b) {
-    TG_ON_FLOATS(min, a, b)
+    TG_ON_FLOATS(min, a, b);
 }
 
 template <class V>
-TG_INLINE V greater(V a, V b){TG_ON_FLOATS(max, a, b)}
+TG_INLINE V greater(V a, V b) {
+    TG_ON_FLOATS(max, a, b);
+}
 
 /// For a count from 1 to 64.
-TG_INLINE u64 first_bits(int count) {
-    return ~u64{0} >> (64 - count);
-}
+TG_INLINE u64 first_bits(int count) { return ~u64{0} >> (64 - count); }
 
 #define TG_FOR_ELEMENTS(ACCESS, bits) \
     ACCESS(char, qi, bits)            \
