@@ -82,7 +82,12 @@ std::vector<std::string> compiler_settings(const fs::path& folder) {
     return settings;
 }
 
-void* open_library(const fs::path& file) { return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL); }
+void* open_library(const fs::path& file) {
+    if (void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
+    // A compiler with an older C library of its own, such as conda's, leaves the system's vector functions unlinked.
+    [[maybe_unused]] static void* const vector_math = dlopen("libmvec.so.1", RTLD_NOW | RTLD_GLOBAL);
+    return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+}
 
 void* open_copy(const std::string& bytes) {
     const TemporaryFolder folder;

@@ -1,5 +1,6 @@
 // The CPU backend, its compiler and the disk cache.
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
@@ -122,6 +123,20 @@ TEST_F(Cpu, IgnoresWhatAnotherProcessorCached) {
     EXPECT_TRUE(run_compiles());
     EXPECT_EQ(cache_entries().size(), 2U);
 }
+
+#if defined(__x86_64__) && defined(__GLIBC__)
+TEST_F(Cpu, FindsVectorFunctionsThatTheCompilerDidNotLink) {
+    HostCompiler compiler = HostCompiler::find();
+    std::erase(compiler.flags, "-lm");
+    const std::string bytes = compiler.compile(R"(
+        typedef float Floats __attribute__((vector_size(16)));
+        extern "C" Floats _ZGVbN4v_cosf(Floats);
+        extern "C" float cosine(float x) { return _ZGVbN4v_cosf(Floats{x, x, x, x})[2]; })",
+                                               {});
+    const std::shared_ptr<void> library = load_library({.payload = bytes});
+    EXPECT_NEAR(reinterpret_cast<float (*)(float)>(dlsym(library.get(), "cosine"))(1), 0.5403023, 1e-6);
+}
+#endif
 
 TEST_F(Cpu, ReplacesADamagedEntry) {
     run_compiles();
