@@ -64,6 +64,14 @@ std::string small_words(const syntax::Signature& signature, std::int64_t most, s
     return words;
 }
 
+bool has_only_empty_arrays(const ir::Call& call) {
+    const auto is_buffer = [](const auto& named) { return !named.second.shape.empty() && named.second.size() > 0; };
+    const auto is_filled = [&](const ir::Result& result) {
+        return ir::outline_of(call.kernel, call.arguments, result.var).size() > 0;
+    };
+    return std::ranges::none_of(call.arguments, is_buffer) && std::ranges::none_of(call.kernel.results, is_filled);
+}
+
 class Examples : public testing::TestWithParam<ExampleKernel> {
 protected:
     static void sweep(const driver::Options& options, const Words& compiler) {
@@ -82,6 +90,8 @@ protected:
             } catch (const Error&) {
                 continue;  // The shapes do not suit the kernel.
             }
+            // With no buffer there is no context, and so no check is made: see docs/c.md.
+            if (options.target == driver::Target::OpenCl && has_only_empty_arrays(*call)) continue;
             EXPECT_EQ(built.disagreement(*call, 1e-3), "") << words;
             ++compared;
         }
