@@ -24,19 +24,6 @@ TG_INLINE auto half(V value) {
     return (Half)__builtin_ia32_extracti64x4_mask((Words)value, upper, Vector<long long, 4>{}, -1);
 }
 
-/// Two vectors of 16 or 32 bytes as one.
-template <class V>
-TG_INLINE auto join(V low, V high) {
-    using Both = Vector<Element<V>, 2 * lanes_of<V>>;
-    if constexpr (sizeof(V) == 16) {
-        return (Both)__builtin_ia32_vinsertf128_ps256(__builtin_ia32_ps256_ps((Vector<f32, 4>)low),
-                                                      (Vector<f32, 4>)high, 1);
-    } else {
-        const auto first = __builtin_ia32_pd512_256pd((Vector<f64, 4>)low);
-        return (Both)__builtin_ia32_insertf64x4_mask(first, (Vector<f64, 4>)high, 1, first, 0xFF);
-    }
-}
-
 /// From integers to 64 bytes of wider ones.
 template <class To, class From>
 TG_INLINE To widen(From value) {

@@ -45,32 +45,10 @@ TG_INLINE Vector<Element<V>, count> part(V value) {
 template <class V>
 TG_INLINE auto widen(V value) {
     if constexpr (sizeof(V) < 16) {
-        using Word = decltype(integer_of<sizeof(V), false>());
-        using Wide = decltype(integer_of < sizeof(V) == 8 ? 8 : 4, false > ());
-        return (Block<Element<V>>)Block<Wide>{__builtin_bit_cast(Word, value)};
+        return (Block<Element<V>>)in_low_bytes(value);
     } else {
         return value;
     }
-}
-
-/// Two vectors of at least a block as one.
-template <class V>
-TG_INLINE auto join(V low, V high) {
-    using Both = Vector<Element<V>, 2 * lanes_of<V>>;
-#if defined(__AVX__) && !defined(__clang__)
-    if constexpr (sizeof(V) == 16) {
-        return (Both)__builtin_ia32_vinsertf128_ps256(__builtin_ia32_ps256_ps((Block<f32>)low), (Block<f32>)high, 1);
-    }
-#endif
-#if defined(__AVX512VL__) && !defined(__clang__)
-    if constexpr (sizeof(V) == 32) return avx512::join(low, high);
-#endif
-    Both both{};
-    _Pragma("GCC unroll 32") for (int lane = 0; lane < lanes_of<V>; ++lane) {
-        both[lane] = low[lane];
-        both[lanes_of<V> + lane] = high[lane];
-    }
-    return both;
 }
 
 /// Each block starts with `count` elements, from `distance` past those of the block before.

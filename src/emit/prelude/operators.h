@@ -119,23 +119,22 @@ TG_INLINE V gather_lanes(const T* array, const Index* at) {
 /// The elements at some indices. Those go through memory, which is quicker than taking a vector apart.
 template <class V, class T, class Indices>
 TG_INLINE V gather(const T* array, Indices indices) {
+    Several<Element<Indices>, lanes_of<V>> kept;
 #if defined(__AVX512VL__) && !defined(__clang__)
     // Intel's cores cannot forward the upper half of a 64-byte store to a short load, and 16 addresses spill.
     if constexpr (sizeof(Indices) == 64 && sizeof(V) >= 32) {
         using Half = Vector<Element<V>, lanes_of<V> / 2>;
         const Half low = gather<Half>(array, avx512::half<0>(indices));
-        return avx512::join(low, gather<Half>(array, avx512::half<1>(indices)));
-    }
-    if constexpr (sizeof(Indices) == 64) {
-        Several<Element<Indices>, lanes_of<V>> kept;
+        return join(low, gather<Half>(array, avx512::half<1>(indices)));
+    } else if constexpr (sizeof(Indices) == 64) {
         store(kept.at, avx512::half<0>(indices));
         store(kept.at + lanes_of<V> / 2, avx512::half<1>(indices));
-        asm("" : "+m"(kept));
-        return gather_lanes<V>(array, kept.at);
+    } else {
+        store(kept.at, indices);
     }
-#endif
-    Several<Element<Indices>, lanes_of<V>> kept;
+#else
     store(kept.at, indices);
+#endif
     asm("" : "+m"(kept));
     return gather_lanes<V>(array, kept.at);
 }
@@ -153,8 +152,7 @@ TG_INLINE V look_up(const T* table, Indices indices) {
 #if defined(__AVX512VL__) && !defined(__clang__)
     if constexpr (sizeof(V) == 64) {
         using Half = Vector<Element<V>, 32>;
-        return avx512::join(look_up<Half>(table, avx512::half<0>(indices)),
-                            look_up<Half>(table, avx512::half<1>(indices)));
+        return join(look_up<Half>(table, avx512::half<0>(indices)), look_up<Half>(table, avx512::half<1>(indices)));
     }
 #endif
 #if defined(__AVX2__) && !defined(__clang__)

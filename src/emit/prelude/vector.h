@@ -60,3 +60,27 @@ TG_INLINE Vector<long long, 2> in_low_bytes(V value) {
             __builtin_bit_cast(decltype(integer_of<sizeof(V), false>()), value)};
     }
 }
+
+/// Two vectors of at least 16 bytes as one.
+template <class V>
+TG_INLINE auto join(V low, V high) {
+    using Both = Vector<Element<V>, 2 * lanes_of<V>>;
+#if defined(__AVX__) && !defined(__clang__)
+    if constexpr (sizeof(V) == 16) {
+        return (Both)__builtin_ia32_vinsertf128_ps256(__builtin_ia32_ps256_ps((Vector<f32, 4>)low),
+                                                      (Vector<f32, 4>)high, 1);
+    }
+#endif
+#if defined(__AVX512VL__) && !defined(__clang__)
+    if constexpr (sizeof(V) == 32) {
+        const auto first = __builtin_ia32_pd512_256pd((Vector<f64, 4>)low);
+        return (Both)__builtin_ia32_insertf64x4_mask(first, (Vector<f64, 4>)high, 1, first, 0xFF);
+    }
+#endif
+    Both both{};
+    _Pragma("GCC unroll 32") for (int lane = 0; lane < lanes_of<V>; ++lane) {
+        both[lane] = low[lane];
+        both[lanes_of<V> + lane] = high[lane];
+    }
+    return both;
+}
